@@ -1,0 +1,107 @@
+#include "cli/command.h"
+
+#include "support/text.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace restep::cli {
+
+Argument &Argument::required() {
+  option->required();
+  return *this;
+}
+
+Argument &Argument::oneOf(const std::vector<std::string> &choices) {
+  option->transform(CLI::IsMember(choices, CLI::ignore_case))->type_name("");
+  return *this;
+}
+
+Argument &Argument::valueName(const std::string &name) {
+  option->type_name(name);
+  return *this;
+}
+
+Argument &Argument::excludes(const Argument &other) {
+  option->excludes(other.option);
+  return *this;
+}
+
+Argument Arguments::flag(const std::string &names, bool &value, const std::string &help) {
+  return Argument(app.add_flag(names, value, help));
+}
+
+Argument Arguments::option(const std::string &names, std::string &value, const std::string &help) {
+  return Argument(app.add_option(names, value, help)->type_name(""));
+}
+
+Argument Arguments::option(const std::string &names, uint64_t &value, const std::string &help) {
+  auto parse = [&value, names](const std::string &text) {
+    if (llvm::StringRef(text).getAsInteger(0, value))
+      throw CLI::ValidationError(names, "'" + text + "' is not a whole number");
+  };
+  return Argument(app.add_option_function<std::string>(names, parse, help)->type_name("N"));
+}
+
+Argument Arguments::option(const std::string &names, std::vector<std::string> &values,
+                           const std::string &help) {
+  auto keep = [&values](const CLI::results_t &results) {
+    values = results;
+    return true;
+  };
+  CLI::Option *option = app.add_option(names, keep, help)->take_all();
+  if (!names.starts_with("-"))
+    option->expected(0, -1)->allow_extra_args();
+  return Argument(option);
+}
+
+int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> &commands) {
+  CLI::App app("Rewrites gfx1250 code compiled for B0 so that it is right on A0.", "restep");
+  app.set_version_flag("--version", "restep " RESTEP_VERSION);
+  app.require_subcommand(0, 1);
+  Command *chosen = nullptr;
+  for (const auto &command : commands) {
+    Command::Help help = command->help();
+    CLI::App *subcommand = app.add_subcommand(help.name, help.summary);
+    subcommand->footer("Example:\n  " + help.example);
+    subcommand->callback([&] { chosen = command.get(); });
+    Arguments arguments(*subcommand);
+    command->declare(arguments);
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    std::string name = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name();
+    printFailure({Status::badInput, llvm::formatv("{0}; see 'restep {1}{2}--help'", error.what(),
+                                                  name, name.empty() ? "" : " ")});
+    return static_cast<int>(Status::badInput);
+  }
+  if (!chosen) {
+    llvm::errs() << app.help();
+    return static_cast<int>(Status::badInput);
+  }
+
+  Expected<Status> status = chosen->run();
+  if (status)
+    return static_cast<int>(*status);
+  Failure failure = takeFailure(status.takeError());
+  printFailure(failure);
+  return static_cast<int>(failure.status);
+}
+
+void printFailure(const Failure &failure) {
+  Failure shown = failure;
+  if (shown.place)
+    shown.place->function = displayName(shown.place->function);
+  llvm::errs() << "restep: " + printable(shown.message()) + "\n";
+}
+
+void printWarning(llvm::StringRef text) {
+  llvm::errs() << "restep: warning: " + printable(text) + "\n";
+}
+
+} // namespace restep::cli

@@ -1,0 +1,10 @@
+// The subcommands, each defined in the file of its name.
+#pragma once
+
+#include "cli/command.h"
+
+namespace restep::cli {
+
+std::unique_ptr<Command> makeRulesCommand();
+
+} // namespace restep::cli

@@ -1,0 +1,8 @@
+#include "cli/commands.h"
+
+int main(int argc, char **argv) {
+  using namespace restep::cli;
+  std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(makeRulesCommand());
+  return dispatch(argc, argv, commands);
+}

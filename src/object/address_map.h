@@ -1,0 +1,30 @@
+// Where each piece of old code is in the new object.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace restep::object {
+
+struct AddressMap {
+  struct Run {
+    uint64_t oldAddress = 0, newAddress = 0;
+    uint32_t oldSize = 0, newSize = 0;
+    /// The instructions are the old ones, at the same distances. Otherwise the new bytes as a whole
+    /// stand for the old; with no old bytes, they were inserted before the instruction there.
+    bool kept = false;
+  };
+
+  /// Where a jump to `address` must now go: the start of anything inserted before it. An address
+  /// outside every run has not moved.
+  uint64_t start(uint64_t address) const;
+  /// The new end of a range of code that ended at `address`.
+  uint64_t end(uint64_t address) const;
+
+  /// In order of old address, and of new address too. Empty if nothing moved.
+  std::vector<Run> runs;
+  /// Code that executes in place of old code which still has its address: trampolines.
+  std::vector<Run> detours;
+};
+
+} // namespace restep::object

@@ -1,0 +1,36 @@
+// Checking and rewriting one gfx1250 code object, linked or relocatable.
+//
+// Both functions are thread-safe, print nothing, and give the same answer for any number of jobs.
+#pragma once
+
+#include "object/address_map.h"
+#include "rewrite/results.h"
+#include "support/e5m3.h"
+#include "support/image.h"
+
+namespace restep::rewrite {
+
+struct Options {
+  /// Unset: relocate where every code address is accounted for, and preserve otherwise.
+  std::optional<Layout> layout;
+  rules::RuleSet rules = rules::RuleSet::defaults();
+  E5m3Reading e5m3 = E5m3Reading::magnitude;
+  unsigned jobs = 1; ///< 0: one for each core.
+  /// Fill Findings::sites.
+  bool listSites = false;
+};
+
+struct Rewritten {
+  Findings findings;
+  Costs costs;
+  /// Unset if there was nothing to fix. It refers to the input's bytes.
+  std::optional<Image> output;
+  object::AddressMap addresses;
+};
+
+/// Finds what A0 would get wrong. Refuses an object whose code cannot all be read.
+Expected<Findings> checkObject(Bytes input, const Options &options);
+
+Expected<Rewritten> rewriteObject(Bytes input, const Options &options);
+
+} // namespace restep::rewrite

@@ -1,0 +1,1 @@
+restep_library(rules restep_support)

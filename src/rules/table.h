@@ -1,0 +1,78 @@
+// Every rule, in one table.
+#pragma once
+
+#include "support/bytes.h"
+
+#include <bitset>
+#include <optional>
+
+namespace restep::rules {
+
+enum class Rule : uint8_t {
+  clause,
+  ds2addr,
+  dsAddtid,
+  clusterLoad,
+  tensorMask,
+  barrierIsFirst,
+  e5m3Unpack,
+  e5m3Pack,
+  e5m3Sr,
+  wmmaScaleSrc2,
+  wmmaScaleWrap,
+  wmmaK128F32,
+  wmmaK128F16,
+  wmmaM32,
+  wmmaScale16,
+  wmmaSpacing,
+  wmmaCompletion,
+  flatScratchBase,
+  setregMode,
+  addPc,
+  cvtScaleBlock16,
+  entryPrologue,
+  sethalt,
+  monitorSleep,
+  barrierState,
+  revisionTag,
+};
+constexpr size_t ruleCount = static_cast<size_t>(Rule::revisionTag) + 1;
+
+/// What an unfixed site does on A0.
+enum class Consequence : uint8_t { wrongResult, hang, fault, precaution };
+
+enum class Mode : uint8_t {
+  on,
+  option,  ///< Applied only when enabled.
+  warning, ///< Reported, and left as it is.
+};
+
+struct RuleInfo {
+  Rule rule;
+  StringRef name, trigger, action;
+  StringRef reason; ///< One sentence on why the rule exists.
+  Consequence consequence;
+  Mode mode;
+};
+
+ArrayRef<RuleInfo> allRules();
+const RuleInfo &infoOf(Rule rule);
+std::optional<Rule> ruleNamed(StringRef name);
+/// "wrong-result", "hang", "fault" or "precaution".
+StringRef nameOf(Consequence consequence);
+/// "on", "option" or "warning".
+StringRef nameOf(Mode mode);
+
+class RuleSet {
+public:
+  /// The rules whose mode is `on`.
+  static RuleSet defaults();
+  bool has(Rule rule) const { return bits[static_cast<size_t>(rule)]; }
+  void set(Rule rule, bool enabled = true) { bits[static_cast<size_t>(rule)] = enabled; }
+  uint64_t mask() const { return bits.to_ullong(); }
+
+private:
+  std::bitset<ruleCount> bits;
+};
+
+} // namespace restep::rules

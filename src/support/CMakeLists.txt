@@ -1,0 +1,1 @@
+restep_library(support LLVMSupport Threads::Threads)

@@ -1,0 +1,48 @@
+// An output that is decided, but not yet written.
+//
+// A rewritten object can be hundreds of megabytes, most of them copied from the input. An image
+// lists how to make each part, so that a file is written through a small buffer on each thread
+// and the whole never sits in memory.
+#pragma once
+
+#include "support/bytes.h"
+#include "support/error.h"
+
+#include <functional>
+
+namespace restep {
+
+class Image {
+public:
+  /// Writes every byte of one part. It may run on any thread, and more than once.
+  using Fill = std::function<void(llvm::MutableArrayRef<uint8_t> part)>;
+  /// Takes the bytes at an offset. It is called from several threads.
+  using Sink = llvm::function_ref<Error(uint64_t offset, Bytes bytes)>;
+
+  Image() = default;
+  explicit Image(ByteVector bytes) { append(std::move(bytes)); }
+
+  /// `bytes` must outlive the image.
+  void appendView(Bytes bytes);
+  void append(ByteVector bytes);
+  void append(uint64_t size, Fill fill);
+  void append(Image other);
+  /// Appends zeros until the image has `size` bytes.
+  void padTo(uint64_t size);
+
+  uint64_t size() const { return total; }
+  Error writeTo(Sink sink, unsigned jobs) const;
+  ByteVector toBytes(unsigned jobs = 1) const;
+
+private:
+  struct Part {
+    uint64_t offset = 0, size = 0;
+    const uint8_t *view = nullptr;
+    Fill fill;
+  };
+
+  std::vector<Part> parts;
+  uint64_t total = 0;
+};
+
+} // namespace restep

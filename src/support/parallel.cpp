@@ -1,0 +1,60 @@
+#include "support/parallel.h"
+
+#include <llvm/Support/Threading.h>
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace restep {
+
+unsigned workersFor(size_t count, unsigned jobs) {
+  if (count <= 1)
+    return 1;
+  return std::min<size_t>(count, jobs ? jobs : llvm::hardware_concurrency().compute_thread_count());
+}
+
+// LLVM's pools are process-wide or let an exception end the process. Neither suits a library that
+// runs inside other programs.
+Error parallelFor(size_t count, unsigned jobs,
+                  llvm::function_ref<Error(size_t index, unsigned worker)> body) {
+  std::atomic<size_t> next = 0;
+  std::mutex mutex;
+  size_t failedIndex = count;
+  std::optional<Failure> failure;
+  std::exception_ptr exception;
+
+  auto work = [&](unsigned worker) {
+    try {
+      for (size_t index = next++; index < count; index = next++) {
+        if (Error error = body(index, worker)) {
+          next = count;
+          Failure found = takeFailure(std::move(error));
+          std::scoped_lock lock(mutex);
+          if (index < failedIndex) {
+            failedIndex = index;
+            failure = std::move(found);
+          }
+        }
+      }
+    } catch (...) {
+      next = count;
+      std::scoped_lock lock(mutex);
+      exception = std::current_exception();
+    }
+  };
+
+  {
+    std::vector<std::jthread> threads;
+    for (unsigned worker = 1, workers = workersFor(count, jobs); worker < workers; ++worker)
+      threads.emplace_back(work, worker);
+    work(0);
+  }
+  if (exception)
+    std::rethrow_exception(exception);
+  return failure ? makeError(std::move(*failure)) : Error::success();
+}
+
+} // namespace restep

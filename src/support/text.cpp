@@ -1,0 +1,35 @@
+#include "support/text.h"
+
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/Support/ConvertUTF.h>
+#include <llvm/Support/FormatVariadic.h>
+#include <llvm/Support/Unicode.h>
+
+namespace restep {
+
+std::string printable(llvm::StringRef text) {
+  std::string result;
+  const llvm::UTF8 *at = text.bytes_begin();
+  while (at != text.bytes_end()) {
+    const llvm::UTF8 *next = at;
+    llvm::UTF32 point = 0;
+    if (llvm::convertUTF8Sequence(&next, text.bytes_end(), &point, llvm::strictConversion) ==
+            llvm::conversionOK &&
+        llvm::sys::unicode::isPrintable(static_cast<int>(point))) {
+      result.append(at, next);
+      at = next;
+    } else {
+      result += llvm::formatv("\\x{0:x-2}", unsigned{*at++});
+    }
+  }
+  return result;
+}
+
+std::string displayName(llvm::StringRef symbol) {
+  // The demangler recurses once for each level of nesting.
+  constexpr size_t longestDemangled = 4096;
+  bool mangled = symbol.starts_with("_Z") && symbol.size() <= longestDemangled;
+  return printable(mangled ? llvm::demangle(symbol) : symbol.str());
+}
+
+} // namespace restep

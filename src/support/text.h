@@ -1,0 +1,16 @@
+// Text that came from an input file, made fit to show.
+#pragma once
+
+#include <llvm/ADT/StringRef.h>
+
+#include <string>
+
+namespace restep {
+
+/// `text` with control characters and invalid UTF-8 escaped, so that it cannot drive a terminal.
+std::string printable(llvm::StringRef text);
+
+/// A symbol name for people: demangled and printable.
+std::string displayName(llvm::StringRef symbol);
+
+} // namespace restep
