@@ -46,11 +46,11 @@ Argument Arguments::option(const std::string &names, uint64_t &value, const std:
 
 Argument Arguments::option(const std::string &names, std::vector<std::string> &values,
                            const std::string &help) {
-  auto keep = [&values](const CLI::results_t &results) {
+  CLI::callback_t keep = [&values](const CLI::results_t &results) {
     values = results;
     return true;
   };
-  CLI::Option *option = app.add_option(names, keep, help)->take_all();
+  CLI::Option *option = app.add_option(names, std::move(keep), help)->take_all();
   if (!names.starts_with("-"))
     option->expected(0, -1)->allow_extra_args();
   return Argument(option);
