@@ -1,0 +1,1 @@
+restep_library(occupancy restep_support)
