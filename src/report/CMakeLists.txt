@@ -1,0 +1,1 @@
+restep_library(report restep_rules restep_support)

@@ -1,0 +1,24 @@
+// JSON that is written as it is made, and is valid whatever bytes a name holds.
+#pragma once
+
+#include "support/bytes.h"
+#include "support/error.h"
+
+#include <llvm/Support/JSON.h>
+
+namespace restep::report {
+
+using Json = llvm::json::OStream;
+
+/// A string from an input, with U+FFFD for what is not UTF-8. It may refer to `text`.
+llvm::json::Value jsonText(StringRef text);
+
+/// Writes one object and a newline. It starts with `"format": "restep-KIND"` and `"version": 1`;
+/// `fields` adds the rest.
+void writeJsonDocument(llvm::raw_ostream &out, StringRef kind,
+                       llvm::function_ref<void(Json &)> fields);
+
+/// Writes an object with the failure's status, message, cause and place.
+void writeFailure(Json &json, const Failure &failure);
+
+} // namespace restep::report
