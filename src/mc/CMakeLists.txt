@@ -1,0 +1,1 @@
+restep_library(mc restep_support LLVMAMDGPUDisassembler LLVMAMDGPUDesc LLVMAMDGPUInfo)
