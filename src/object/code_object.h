@@ -40,7 +40,15 @@ struct Relocation {
   int64_t addend = 0;
   uint32_t type = 0;
   const Symbol *symbol = nullptr;
+  uint64_t fileOffset = 0; ///< Of its own record.
 };
+
+/// How many bytes a relocation of this type writes.
+unsigned patchedBytes(uint32_t relocationType);
+
+/// The most that the reader accepts: bytes in a file, and addresses in a linked object.
+inline constexpr uint64_t maxObjectBytes = uint64_t{4} << 30;
+inline constexpr uint64_t maxAddress = uint64_t{1} << 40;
 
 /// What a file is, judged by its ELF header alone.
 enum class Target { notElf, host, otherGpu, gfx1250 };
@@ -68,7 +76,12 @@ struct CodeObject {
   std::vector<Symbol> symbols;        ///< All of .symtab by index; empty if stripped.
   std::vector<Symbol> dynamicSymbols; ///< All of .dynsym by index.
   std::vector<Relocation> relocations;
-  std::vector<Kernel> kernels; ///< By entry address.
+  /// By entry address. Each entry is a word of a code section. Aliases share a descriptor.
+  std::vector<Kernel> kernels;
+  /// The value of every `.gfx1250_revision`, as it is encoded in the file.
+  std::vector<Bytes> revisionTags;
+  /// The indices of the sections that take up addresses, in order of address. None overlap.
+  std::vector<unsigned> sectionsByAddress;
 };
 
 } // namespace restep::object

@@ -32,6 +32,8 @@ struct KernelMetadata {
   bool dynamicStack = false;
   StringRef revision; ///< `.gfx1250_revision`, or empty.
   Bytes encoded;      ///< The entry's MessagePack map, within the file.
+  /// The encoded counts within that map, or empty where it has none.
+  Bytes encodedVgprs, encodedSgprs, encodedScratchBytes;
 };
 
 struct Kernel {
