@@ -350,7 +350,8 @@ struct Decoder::Llvm {
             Meaning{defined || (!index && name.contains("movreld")) ? Role::sdst : Role::src0};
       // A tied operand repeats a result, except in a swap, where it is the only name of src0.
       bool tied = description.getOperandConstraint(index, llvm::MCOI::TIED_TO) >= 0;
-      if (!meaning || (tied && (meaning->role != Role::src0 || format == Format::sop1)))
+      if (!meaning || (tied && meaning->role != Role::src0) ||
+          (format == Format::sop1 && index > 1))
         continue;
       unsigned width =
           registerClass < 0 ? 32 : target.registers->getRegClass(registerClass).getSizeInBits();

@@ -207,13 +207,16 @@ bool crashesLlvm(const Words &words, Format format) {
     return barrier && literalBytes(field(words[0], 7, 0));
   }
   if (format == Format::tensor)
-    return field(words[0], 21, 15) != 0xC4 >> 1;
+    return field(words[0], 21, 15) != 0xC4 >> 1 || (words[2] & 0x80808080);
   // A literal where the format has no room for one.
   for (SourceField source : sourceFields(format)) {
     unsigned bytes = literalBytes(source.in(words));
     if (bytes && (format == Format::vopd3 || format == Format::vop3px2))
       return true;
     if (bytes == 8 && format >= Format::vop3)
+      return true;
+    if (bytes && (format == Format::vop3 || format == Format::vop3p) &&
+        isDpp(field(words[1], 8, 0)))
       return true;
   }
   return false;

@@ -1,0 +1,1 @@
+restep_library(emulator restep_mc restep_object restep_support)
