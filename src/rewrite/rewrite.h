@@ -8,6 +8,8 @@
 #include "support/e5m3.h"
 #include "support/image.h"
 
+#include <functional>
+
 namespace restep::rewrite {
 
 struct Options {
@@ -18,6 +20,18 @@ struct Options {
   unsigned jobs = 1; ///< 0: one for each core.
   /// Fill Findings::sites.
   bool listSites = false;
+
+  // What the Comgr front ends need.
+  /// One jump with an unknown target rules out padding, shared trampolines and moved runs, even
+  /// where every code address is accounted for.
+  bool distrustUnknownTargets = false;
+  /// Give each kernel without an entry prologue a stub that runs one and jumps to the old entry.
+  /// With no rules, this works on any gfx12.5 object.
+  bool entryStubs = false;
+  /// Clear multicast masks only in waves outside a cluster, as Comgr's strict mode does on B0.
+  bool maskOnlyOutsideClusters = false;
+  /// Told, a line at a time, what the analysis and the layout find.
+  std::function<void(StringRef)> log;
 };
 
 struct Rewritten {
