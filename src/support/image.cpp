@@ -35,8 +35,10 @@ void Image::append(Image other) {
 }
 
 void Image::padTo(uint64_t size) {
-  if (size > total)
-    append(size - total, [](auto part) { std::memset(part.data(), 0, part.size()); });
+  constexpr uint64_t largestPart = 1 << 20;
+  while (size > total)
+    append(std::min(size - total, largestPart),
+           [](auto part) { std::memset(part.data(), 0, part.size()); });
 }
 
 Error Image::writeTo(Sink sink, unsigned jobs) const {

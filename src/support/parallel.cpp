@@ -16,6 +16,18 @@ unsigned workersFor(size_t count, unsigned jobs) {
   return std::min<size_t>(count, jobs ? jobs : llvm::hardware_concurrency().compute_thread_count());
 }
 
+WorkShares::WorkShares(llvm::ArrayRef<uint64_t> sizes, unsigned jobs) {
+  for (uint64_t size : sizes)
+    total += size;
+  // Starting a thread costs about as much as scanning this many bytes.
+  constexpr uint64_t worthAThread = 64 << 10;
+  this->jobs = workersFor(total / worthAThread, jobs);
+}
+
+unsigned WorkShares::jobsFor(uint64_t size) const {
+  return size ? (size * jobs + total - 1) / total : 1;
+}
+
 // LLVM's pools are process-wide or let an exception end the process. Neither suits a library that
 // runs inside other programs.
 Error parallelFor(size_t count, unsigned jobs,

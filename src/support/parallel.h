@@ -3,6 +3,8 @@
 
 #include "support/error.h"
 
+#include <llvm/ADT/ArrayRef.h>
+
 namespace restep {
 
 /// How many threads a loop of `count` items uses. Zero `jobs` means one for each core.
@@ -12,5 +14,22 @@ unsigned workersFor(size_t count, unsigned jobs);
 /// the error of the lowest index that failed; higher ones may be skipped. No thread outlives it.
 Error parallelFor(size_t count, unsigned jobs,
                   llvm::function_ref<Error(size_t index, unsigned worker)> body);
+
+/// Shares threads among items of unequal size that can each use several.
+///
+/// All items run in one loop, and each gets its share of the threads, rounded up. So one large item
+/// among small ones has them all, and many equal ones have one each.
+class WorkShares {
+public:
+  /// `sizes` are in bytes.
+  WorkShares(llvm::ArrayRef<uint64_t> sizes, unsigned jobs);
+  /// For the loop over the items.
+  unsigned workers() const { return jobs; }
+  unsigned jobsFor(uint64_t size) const;
+
+private:
+  uint64_t total = 0;
+  unsigned jobs = 1;
+};
 
 } // namespace restep

@@ -1,0 +1,114 @@
+// GPU code in places that no format accounts for.
+//
+// A program can hold a code object as a plain array, and a tar file can hold anything. Such code
+// cannot be written back, since nothing says who knows its size, but `check` must not miss it. So
+// every byte outside an entry is searched, in one pass, for the start of something known.
+#include "containers/formats.h"
+#include "object/code_object.h"
+
+#include <llvm/BinaryFormat/ELF.h>
+
+namespace restep::containers {
+namespace {
+
+using namespace llvm::ELF;
+
+constexpr size_t blockSize = 256, prefixSize = 3;
+
+/// Written without branches, so that the compiler tests a vector of positions at a time.
+bool mayStartSomething(const uint8_t *at) {
+  auto is = [at](const char *prefix) {
+    return static_cast<uint8_t>((at[0] ^ prefix[0]) | (at[1] ^ prefix[1]) | (at[2] ^ prefix[2]));
+  };
+  return !std::min({is(ElfMagic), is(compressedBundleMagic.data()), is(kpackMagic.data()),
+                    is(aks2Magic.data())});
+}
+
+bool blockMayStartSomething(const uint8_t *block) {
+  uint8_t any = 0;
+  for (size_t index = 0; index < blockSize; ++index)
+    any |= static_cast<uint8_t>(mayStartSomething(block + index));
+  return any;
+}
+
+/// An ELF file ends with its last table or section. Nothing if that is past the end of `bytes`.
+std::optional<uint64_t> elfSize(Bytes bytes) {
+  if (bytes.size() < sizeof(Elf64_Ehdr))
+    return std::nullopt;
+  auto header = load<Elf64_Ehdr>(bytes.data());
+  uint64_t tableSize = header.e_shnum * sizeof(Elf64_Shdr);
+  if (!tableSize || !fitsWithin(header.e_shoff, tableSize, bytes.size()))
+    return std::nullopt;
+  uint64_t end = std::max(sizeof header, header.e_shoff + tableSize);
+  for (uint64_t at = 0; at < tableSize; at += sizeof(Elf64_Shdr)) {
+    auto section = load<Elf64_Shdr>(&bytes[header.e_shoff + at]);
+    if (section.sh_type == SHT_NOBITS)
+      continue;
+    if (!fitsWithin(section.sh_offset, section.sh_size, bytes.size()))
+      return std::nullopt;
+    end = std::max(end, section.sh_offset + section.sh_size);
+  }
+  return end;
+}
+
+bool startsCompressedBundle(StringRef text) {
+  return text.starts_with(compressedBundleMagic) && text.size() > 32 && text[4] >= 1 &&
+         text[4] <= 3 && !text[5] && (text[6] == 0 || text[6] == 1) && !text[7];
+}
+
+struct Sighting {
+  uint64_t size = 0; ///< Of something that can be examined.
+  StringRef problem; ///< Or why it cannot be.
+};
+
+Sighting identify(Bytes bytes) {
+  StringRef text = asText(bytes);
+  object::Target target = object::targetOf(bytes);
+  if (target == object::Target::gfx1250 || target == object::Target::otherGpu) {
+    if (std::optional<uint64_t> size = elfSize(bytes))
+      return {*size};
+    return {0, target == object::Target::gfx1250 ? "the start of a gfx1250 code object" : ""};
+  }
+  if (startsCompressedBundle(text)) {
+    if (std::optional<uint64_t> size = llvm::expectedToOptional(compressedBundleSize(bytes)))
+      return {*size};
+    return {0, "the start of a compressed bundle"};
+  }
+  if (text.starts_with(kpackMagic) && text.substr(4, 4) == StringRef("\1\0\0\0", 4))
+    return {0, "a kpack archive"};
+  if (text.starts_with(aks2Magic) && text.substr(16).starts_with(xzMagic))
+    return {0, "an AKS2 archive"};
+  return {};
+}
+
+} // namespace
+
+Error addEmbedded(Container &container, Bytes region) {
+  // Each false start can cost a pass over a table, so their number is bounded.
+  constexpr size_t mostProblems = 64;
+  for (size_t at = 0; at + prefixSize <= region.size();) {
+    if (at + blockSize + prefixSize <= region.size() && !blockMayStartSomething(&region[at])) {
+      at += blockSize;
+      continue;
+    }
+    for (size_t end = std::min(at + blockSize, region.size() - prefixSize + 1); at < end; ++at) {
+      if (!mayStartSomething(&region[at]))
+        continue;
+      uint64_t offset = &region[at] - container.file.data();
+      Sighting found = identify(region.drop_front(at));
+      if (!found.problem.empty())
+        container.unexamined.push_back(llvm::formatv("{0} at offset {1:x}", found.problem, offset));
+      if (container.unexamined.size() > mostProblems)
+        return refuse("it holds more than {0} pieces of GPU code that cannot be read",
+                      mostProblems);
+      if (!found.size)
+        continue;
+      TRY(container.addEntry(llvm::formatv("offset {0:x}", offset).str(), offset, found.size));
+      container.entries.back().embedded = true;
+      at += found.size - 1;
+    }
+  }
+  return Error::success();
+}
+
+} // namespace restep::containers
