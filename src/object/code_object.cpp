@@ -94,6 +94,8 @@ Error readSections(CodeObject &object, const Elf64_Ehdr &header, Names &names) {
       return badInput("truncated: section {0} lies past the end of the file", index);
     if (section.isAllocated() && (raw.sh_flags & SHF_COMPRESSED))
       return badInput("section {0} is both loaded and compressed", index);
+    if (section.isCode() && raw.sh_type != SHT_PROGBITS)
+      return badInput("section {0} is executable, but has type {1}", index, raw.sh_type);
     section.bytes = object.file.slice(raw.sh_offset, raw.sh_size);
   }
   const Section &table = object.sections[header.e_shstrndx];
@@ -223,11 +225,6 @@ Error readSymbols(CodeObject &object, const Section &table, Names &names) {
   return Error::success();
 }
 
-bool isRelocationTable(uint32_t type) {
-  return type == SHT_RELA || type == SHT_REL || type == SHT_RELR || type == SHT_CREL ||
-         type == SHT_ANDROID_REL || type == SHT_ANDROID_RELA || type == SHT_ANDROID_RELR;
-}
-
 Error readRelocations(CodeObject &object, const Section &table) {
   if (table.info >= object.sections.size())
     return badInput("{0} patches a section that does not exist", table.name);
@@ -259,7 +256,7 @@ Error readRelocations(CodeObject &object, const Section &table) {
                       raw.r_offset);
     object.relocations.push_back({address, raw.r_addend, raw.getType(),
                                   raw.getSymbol() ? &symbols[raw.getSymbol()] : nullptr,
-                                  table.offset + at});
+                                  table.offset + at, object.indexOf(table)});
   }
   return Error::success();
 }
@@ -318,6 +315,11 @@ bool Section::isAllocated() const { return flags & SHF_ALLOC; }
 
 bool Section::isCode() const {
   return isAllocated() && (flags & SHF_EXECINSTR) && type != SHT_NOBITS;
+}
+
+bool isRelocationTable(uint32_t type) {
+  return type == SHT_RELA || type == SHT_REL || type == SHT_RELR || type == SHT_CREL ||
+         type == SHT_ANDROID_REL || type == SHT_ANDROID_RELA || type == SHT_ANDROID_RELR;
 }
 
 unsigned patchedBytes(uint32_t relocationType) {

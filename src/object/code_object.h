@@ -41,8 +41,10 @@ struct Relocation {
   uint32_t type = 0;
   const Symbol *symbol = nullptr;
   uint64_t fileOffset = 0; ///< Of its own record.
+  unsigned table = 0;      ///< The section of that record.
 };
 
+bool isRelocationTable(uint32_t type);
 /// How many bytes a relocation of this type writes.
 unsigned patchedBytes(uint32_t relocationType);
 
@@ -64,6 +66,7 @@ struct CodeObject {
 
   /// The allocated section that holds `address`, if any.
   const Section *sectionAt(uint64_t address) const;
+  unsigned indexOf(const Section &section) const { return &section - sections.data(); }
   /// Such as "gfx1250".
   StringRef processor() const;
 

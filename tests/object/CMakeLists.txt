@@ -1,0 +1,1 @@
+restep_test(object restep_object)
