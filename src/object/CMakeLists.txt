@@ -1,1 +1,1 @@
-restep_library(object restep_support LLVMBinaryFormat)
+restep_library(object restep_support LLVMBinaryFormat LLVMDebugInfoDWARF)

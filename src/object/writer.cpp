@@ -85,6 +85,7 @@ Expected<Image> writeObject(const CodeObject &object, ObjectChanges &changes, bo
   TRY(updateMetadata(draft, changes, tagAsA0));
   if (codeChanged && !object.relocatable)
     dropStaticRelocations(draft, warnings);
+  followDebugInformation(draft, changes.addresses, warnings);
   moveSymbols(draft, changes.addresses);
   addSymbols(draft, changes.addedSymbols);
   return layOutFile(draft);

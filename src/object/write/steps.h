@@ -26,6 +26,10 @@ void moveEntryPoints(Draft &draft, const AddressMap &map);
 Error updateDescriptors(Draft &draft, const ObjectChanges &changes);
 Error updateMetadata(Draft &draft, const ObjectChanges &changes, bool tagAsA0);
 
+// ../debug/follow.cpp
+void followDebugInformation(Draft &draft, const AddressMap &map,
+                            std::vector<std::string> &warnings);
+
 // symbols.cpp
 void moveSymbols(Draft &draft, const AddressMap &map);
 void addSymbols(Draft &draft, ArrayRef<ObjectChanges::LocalFunction> functions);
