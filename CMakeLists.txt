@@ -15,6 +15,7 @@ option(RESTEP_WERROR "Treat compiler warnings as errors" OFF)
 set(RESTEP_SANITIZE "" CACHE STRING "Sanitizers for all targets, as in -fsanitize=")
 option(BUILD_TESTING "Build the tests" ON)
 
+include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
 

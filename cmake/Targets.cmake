@@ -15,6 +15,20 @@ function(restep_library name)
   target_link_libraries(restep_${name} PUBLIC ${ARGN})
 endfunction()
 
+# restep_shared_library(NAME VERSION_SCRIPT SOURCE...) defines libNAME.so, for other people's
+# processes. It exports only what the script lists, and carries its own LLVM and C++ library, so it
+# neither sees nor disturbs the ones that its host has loaded.
+function(restep_shared_library name script)
+  add_library(${name} SHARED ${ARGN})
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_options(${name} PRIVATE
+    LINKER:--version-script=${script} LINKER:-Bsymbolic LINKER:--build-id=sha1 LINKER:-z,nodelete)
+  set_property(TARGET ${name} APPEND PROPERTY LINK_DEPENDS ${script})
+  if(NOT RESTEP_SANITIZE)
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
+  endif()
+endfunction()
+
 # restep_test(NAME DEPENDENCY...) defines the GoogleTest program NAME_test.
 function(restep_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -56,6 +56,15 @@ Argument Arguments::option(const std::string &names, std::vector<std::string> &v
   return Argument(option);
 }
 
+void Arguments::verbatim(const std::string &name, std::vector<std::string> &values,
+                         const std::string &help) {
+  verbatimValues = &values;
+  CLI::callback_t reject = [name](const CLI::results_t &) -> bool {
+    throw CLI::ValidationError("write -- before " + name);
+  };
+  app.add_option(name, std::move(reject), help)->take_all()->expected(0, -1)->allow_extra_args();
+}
+
 int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> &commands) {
   CLI::App app("Rewrites gfx1250 code compiled for B0 so that it is right on A0.", "restep");
   app.set_version_flag("--version", "restep " RESTEP_VERSION);
@@ -68,6 +77,12 @@ int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> 
     subcommand->callback([&] { chosen = command.get(); });
     Arguments arguments(*subcommand);
     command->declare(arguments);
+    // CLI11 would read a word such as [1,2] as a list, so it is not shown these.
+    if (arguments.verbatimValues && argc > 1 && argv[1] == help.name) {
+      char **dashes = std::find(argv, argv + argc, llvm::StringRef("--"));
+      arguments.verbatimValues->assign(std::min(dashes + 1, argv + argc), argv + argc);
+      argc = static_cast<int>(dashes - argv);
+    }
   }
 
   try {

@@ -40,6 +40,10 @@ public:
   /// A named option takes one value each time that it is given; a positional one takes the rest.
   Argument option(const std::string &names, std::vector<std::string> &values,
                   const std::string &help);
+  /// Takes all that follows `--`, untouched.
+  void verbatim(const std::string &name, std::vector<std::string> &values, const std::string &help);
+
+  std::vector<std::string> *verbatimValues = nullptr;
 
 private:
   CLI::App &app;

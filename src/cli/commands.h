@@ -5,6 +5,8 @@
 
 namespace restep::cli {
 
+std::unique_ptr<Command> makeDoctorCommand();
+std::unique_ptr<Command> makeExecCommand();
 std::unique_ptr<Command> makeRulesCommand();
 
 } // namespace restep::cli

@@ -3,6 +3,8 @@
 int main(int argc, char **argv) {
   using namespace restep::cli;
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(makeExecCommand());
+  commands.push_back(makeDoctorCommand());
   commands.push_back(makeRulesCommand());
   return dispatch(argc, argv, commands);
 }

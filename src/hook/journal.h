@@ -1,0 +1,58 @@
+// The record of what the hook did: one line of JSON for each event, from any number of processes.
+#pragma once
+
+#include "support/bytes.h"
+
+#include <array>
+#include <string>
+
+namespace restep::hook {
+
+/// What became of one load.
+enum class Outcome {
+  rewritten,
+  safe,      ///< It was examined for an A0, and had nothing to fix.
+  forwarded, ///< It is no gfx1250 code, or is not meant for an A0.
+  refused,
+};
+constexpr size_t outcomeCount = static_cast<size_t>(Outcome::refused) + 1;
+
+/// Where a translation came from.
+enum class Source { rewriter, memo, cache };
+
+struct Load {
+  Outcome outcome = Outcome::forwarded;
+  std::string reason; ///< Why it was forwarded or refused.
+  std::string object; ///< The same for the same bytes; empty if they were not examined.
+  Source source = Source::rewriter;
+  uint64_t inputBytes = 0, outputBytes = 0, sites = 0, microseconds = 0;
+  uint32_t status = 0; ///< What the application was told.
+};
+
+class Journal {
+public:
+  /// `report` is created if need be. `tally` belongs to `restep exec`, and is gone once that ends.
+  Journal(std::string report, std::string tally)
+      : report(std::move(report)), tally(std::move(tally)) {}
+
+  void recordStart() const;
+  void record(const Load &load) const;
+
+private:
+  void append(const std::string &line) const;
+
+  std::string report, tally;
+};
+
+struct Tally {
+  /// Skips lines that it does not understand.
+  static Tally of(StringRef journal);
+  uint64_t count(Outcome outcome) const { return objects[static_cast<size_t>(outcome)]; }
+
+  uint64_t processes = 0, loads = 0;
+  uint64_t failedLoads = 0; ///< Those that the hook let through and the runtime rejected.
+  /// By outcome. An examined object counts once, however often it was loaded.
+  std::array<uint64_t, outcomeCount> objects{};
+};
+
+} // namespace restep::hook

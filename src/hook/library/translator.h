@@ -1,0 +1,34 @@
+// Gets an object's translation from the cheapest place that has it: memory, disk or the rewriter.
+#pragma once
+
+#include "hook/journal.h"
+#include "hook/memo.h"
+#include "hook/settings.h"
+
+namespace restep::hook {
+
+class Translator {
+public:
+  struct Result {
+    SharedTranslation translation;
+    Key key{};
+    Source source = Source::memo;
+  };
+
+  explicit Translator(const Settings &settings);
+
+  /// Thread-safe.
+  Result translate(Bytes object);
+  void close() { memo.close(); }
+
+private:
+  Key keyOf(Bytes object) const;
+  Translation rewrite(Bytes object) const;
+
+  const rewrite::Options options;
+  const ByteVector build;
+  Memo memo;
+  Cache cache;
+};
+
+} // namespace restep::hook

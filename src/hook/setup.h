@@ -1,0 +1,17 @@
+// How a process comes to load the hook: where the library is, and what ROCr must be told.
+#pragma once
+
+#include "support/bytes.h"
+#include "support/error.h"
+
+#include <map>
+
+namespace restep::hook {
+
+/// The hook that was built or installed with the running program.
+Expected<std::string> findLibrary();
+
+/// The variables to set so that every version of ROCr loads `library`, beside any other tools.
+Expected<std::map<std::string, std::string>> environmentFor(StringRef library);
+
+} // namespace restep::hook
