@@ -6,6 +6,7 @@ target_compile_definitions(restep PRIVATE RESTEP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(restep PRIVATE
   CLI11::CLI11
   restep_hook_core
+  restep_emulator
   restep_rules
   restep_support
 )

@@ -8,5 +8,6 @@ namespace restep::cli {
 std::unique_ptr<Command> makeDoctorCommand();
 std::unique_ptr<Command> makeExecCommand();
 std::unique_ptr<Command> makeRulesCommand();
+std::unique_ptr<Command> makeRunCommand();
 
 } // namespace restep::cli

@@ -5,6 +5,7 @@ int main(int argc, char **argv) {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(makeExecCommand());
   commands.push_back(makeDoctorCommand());
+  commands.push_back(makeRunCommand());
   commands.push_back(makeRulesCommand());
   return dispatch(argc, argv, commands);
 }

@@ -27,7 +27,7 @@ enum class FaultKind : uint8_t {
 struct Fault {
   FaultKind kind;
   std::string cause;
-  /// `rule` is set if only A0 has the fault. The rest is known only in a launch.
+  /// `rule` is set on A0, if that rule mends the fault. The rest is known only in a launch.
   Place place;
 
   bool isHazard() const { return kind <= FaultKind::wmmaGap; }

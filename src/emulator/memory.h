@@ -11,6 +11,8 @@ using MutableBytes = llvm::MutableArrayRef<uint8_t>;
 
 enum class Space : uint8_t { global, lds, scratch };
 
+constexpr uint32_t maxLdsBytes = 320 << 10;
+
 /// Each lane has scratch of its own.
 constexpr uint64_t scratchAddress(unsigned lane, uint32_t offset) {
   return uint64_t{lane} << 32 | offset;

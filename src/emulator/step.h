@@ -15,6 +15,7 @@
 namespace restep::emulator {
 
 class Barriers;
+struct Erratum;
 struct Semantics;
 
 enum class Stepping : uint8_t { a0, b0 };
@@ -39,8 +40,8 @@ public:
   mc::Instruction instruction;
   const Semantics *semantics = nullptr;
   const Semantics *secondSemantics = nullptr; ///< Of a VOPD.
-  /// Whether it may be wrong on A0, in some state.
-  bool suspectOnA0 = false;
+  /// Set if it is wrong on A0, at least in some state.
+  const Erratum *erratum = nullptr;
   /// One past the highest VGPR that it names while all banks are 0.
   uint16_t vgprLimit = 0;
 

@@ -13,6 +13,9 @@ constexpr uint64_t objectBytes = 4 * gibibyte - 1;
 /// An input that cannot be mapped, such as a pipe.
 constexpr uint64_t streamBytes = 16 * gibibyte;
 
+/// One output buffer of `restep run`.
+constexpr uint64_t bufferBytes = 4 * gibibyte;
+
 /// One compressed entry, once unpacked.
 constexpr uint64_t unpackedBytes = 16 * gibibyte;
 /// All entries of a file together may unpack to this much, plus `unpackedRatio` times its size.

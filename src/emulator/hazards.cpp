@@ -1,0 +1,232 @@
+#include "emulator/hazards.h"
+
+namespace restep::emulator {
+namespace {
+
+using Unit = Footprint::Unit;
+using Event = Footprint::Event;
+
+constexpr unsigned expertScheduling = 2;
+/// `va_vdst` cannot count more, so older instructions are over.
+constexpr unsigned valuInFlight = 15;
+
+void raise(uint64_t &value, uint64_t to) { value = std::max(value, to); }
+
+} // namespace
+
+struct HazardTracker::Conflict {
+  FaultKind kind;
+  const char *problem; ///< Follows "reads v0".
+  const char *rule = "";
+};
+
+HazardTracker::HazardTracker(Stepping stepping, unsigned vgprs)
+    : stepping(stepping), registerCount(Footprint::firstVgpr + vgprs) {}
+
+std::optional<Hazard> HazardTracker::issue(const Footprint &footprint, const Wave &wave) {
+  pc = wave.pc;
+  banks = wave.banks();
+  for (Footprint::Wait awaited : footprint.waits)
+    wait(awaited.counter, awaited.outstanding);
+  trackModeWrites(footprint);
+  trackReplay(footprint, wave);
+  if ((wave.schedulingMode & 3) == expertScheduling)
+    trackExpertMode(footprint);
+  trackLoads(footprint);
+  if (footprint.unit == Unit::valu)
+    trackMatrices(footprint);
+  if (!found)
+    return std::nullopt;
+  return std::exchange(found, std::nullopt);
+}
+
+unsigned HazardTracker::firstOf(const Registers &registers) const {
+  // Bank::none selects the bits above the four banks, which are zero.
+  return registers.first + 256 * (banks >> 2 * static_cast<unsigned>(registers.bank) & 3);
+}
+
+void HazardTracker::claim(Ledger &ledger, const Registers &registers, uint64_t ticket) {
+  ledger.claims.resize(registerCount);
+  raise(ledger.latest, ticket);
+  unsigned first = firstOf(registers), end = std::min(first + registers.count, registerCount);
+  for (unsigned number = first; number < end; ++number)
+    if (ticket >= ledger.claims[number].ticket)
+      ledger.claims[number] = {ticket, pc};
+}
+
+void HazardTracker::claimVgprs(Ledger &ledger, ArrayRef<Registers> all, uint64_t ticket) {
+  for (const Registers &registers : all)
+    if (registers.first >= Footprint::firstVgpr)
+      claim(ledger, registers, ticket);
+}
+
+void HazardTracker::check(const Ledger &ledger, uint64_t retired, ArrayRef<Registers> all,
+                          const char *verb, const Conflict &conflict) {
+  if (ledger.latest <= retired)
+    return;
+  for (const Registers &registers : all) {
+    unsigned first = firstOf(registers), end = std::min(first + registers.count, registerCount);
+    for (unsigned number = first; number < end; ++number)
+      if (const Claim &held = ledger.claims[number]; held.ticket > retired && !found)
+        found =
+            Hazard{{conflict.kind,
+                    llvm::formatv("{0} {1} {2}", verb, Footprint::nameOf(number), conflict.problem),
+                    {.rule = conflict.rule}},
+                   held.pc};
+  }
+}
+
+void HazardTracker::checkBoth(const Ledger &ledger, uint64_t retired, const Footprint &footprint,
+                              const Conflict &conflict) {
+  check(ledger, retired, footprint.reads, "reads", conflict);
+  check(ledger, retired, footprint.writes, "overwrites", conflict);
+}
+
+void HazardTracker::wait(Counter counter, unsigned outstanding) {
+  Count &count = counts[counter];
+  bool ofScalarLoads =
+      counter == Footprint::kmcnt || (counter == Footprint::xcnt && replayUnit == Unit::smem);
+  if (outstanding > count.issued || (outstanding && ofScalarLoads)) // They finish in any order.
+    return;
+  uint64_t ticket = count.issued - outstanding;
+  if (counter == Footprint::vaVdst)
+    raise(awaitedValu, ticket);
+  if (counter == Footprint::kmcnt && replayUnit == Unit::smem)
+    wait(Footprint::xcnt, 0);
+  if (counter < implied.size() && ticket > count.retired) {
+    const Implied &over = implied[counter][ticket % counterCapacity];
+    raise(counts[Footprint::xcnt].retired, over.xcnt);
+    raise(counts[Footprint::vmVsrc].retired, over.vmVsrc);
+  }
+  raise(count.retired, ticket);
+}
+
+void HazardTracker::trackLoads(const Footprint &footprint) {
+  static constexpr Conflict conflicts[] = {
+      {FaultKind::pendingLoad, "before s_wait_loadcnt has covered the load into it"},
+      {},
+      {FaultKind::pendingLoad, "before s_wait_dscnt has covered the load into it"},
+      {FaultKind::pendingLoad, "before s_wait_kmcnt 0 has covered the load into it"},
+  };
+  Ledger &scalars = loadResults[Footprint::kmcnt];
+  if (footprint.event == Event::barrierWait && !scalars.claims.empty())
+    scalars.claims[Footprint::scc] = {}; // The SCC of a signal comes no later than the barrier.
+
+  for (Counter counter : {Footprint::loadcnt, Footprint::dscnt, Footprint::kmcnt}) {
+    const Ledger &ledger = loadResults[counter];
+    uint64_t retired = counts[counter].retired;
+    if (ledger.latest <= retired)
+      continue;
+    check(ledger, retired, footprint.reads, "reads", conflicts[counter]);
+    bool landsLater =
+        counter != Footprint::kmcnt && llvm::is_contained(footprint.countedBy, counter);
+    if (!landsLater)
+      check(ledger, retired, footprint.writes, "overwrites", conflicts[counter]);
+  }
+
+  for (Counter counter : footprint.countedBy) {
+    uint64_t ticket = ++counts[counter].issued;
+    for (const Registers &registers : footprint.writes)
+      claim(loadResults[counter], registers, ticket);
+    if (counter == Footprint::kmcnt)
+      continue;
+    implied[counter][ticket % counterCapacity] = {
+        footprint.unit == Unit::vmem ? counts[Footprint::xcnt].issued : 0,
+        counts[Footprint::vmVsrc].issued};
+    wait(counter, counterCapacity - 1); // Issue stalls rather than overflow.
+  }
+}
+
+void HazardTracker::trackReplay(const Footprint &footprint, const Wave &wave) {
+  static constexpr Conflict conflict = {
+      FaultKind::replaySource,
+      "before s_wait_xcnt has covered a memory instruction that may read it again"};
+  Count &count = counts[Footprint::xcnt];
+  bool replayable = footprint.unit == Unit::smem || footprint.unit == Unit::vmem;
+  bool multiGroup = wave.mode & mode::multiGroupReplay;
+  if (replayable ? footprint.unit != replayUnit : !multiGroup)
+    count.retired = count.issued;
+  // Vector addresses are translated in order, which protects a group's sources from its own loads.
+  if (footprint.unit != Unit::vmem || (!multiGroup && !footprint.isBuffer))
+    check(replaySources, count.retired, footprint.writes, "overwrites", conflict);
+  if (!replayable)
+    return;
+
+  replayUnit = footprint.unit;
+  ++count.issued;
+  if (!footprint.isPrefetch)
+    for (const Registers &registers : footprint.reads)
+      claim(replaySources, registers, count.issued);
+  // A wide scalar load lands in parts, so it can spoil its own replay.
+  if (!multiGroup && footprint.unit == Unit::smem && !footprint.writes.empty() &&
+      footprint.writes[0].count > 1)
+    check(replaySources, count.retired, footprint.writes, "overwrites",
+          {FaultKind::replaySource, "although it may be replayed and read it again"});
+}
+
+void HazardTracker::trackExpertMode(const Footprint &footprint) {
+  static constexpr Conflict unread = {
+      FaultKind::expertWait, "under expert scheduling before s_wait_alu vm_vsrc has covered a "
+                             "memory instruction that reads it"};
+  static constexpr Conflict inUse = {
+      FaultKind::expertWait, "under expert scheduling before s_wait_alu va_vdst has covered a VALU "
+                             "instruction that uses it"};
+  static constexpr Conflict late = {
+      FaultKind::expertWait,
+      "before s_wait_alu va_vdst has covered the WMMA that writes it, which ends later on A0",
+      "wmma-completion"};
+  Count &valu = counts[Footprint::vaVdst], &memory = counts[Footprint::vmVsrc];
+
+  if (footprint.unit == Unit::valu) {
+    check(memorySources, memory.retired, footprint.writes, "overwrites", unread);
+    valu.issued += footprint.valuCount;
+    raise(valu.retired, std::max<uint64_t>(valu.issued, valuInFlight) - valuInFlight);
+    claimVgprs(valuResults, footprint.writes, valu.issued);
+    claimVgprs(valuSources, footprint.reads, valu.issued);
+    if (footprint.finishesLateOnA0 && stepping == Stepping::a0)
+      claimVgprs(lateResults, footprint.writes, valu.issued);
+  } else if (footprint.unit == Unit::vmem || footprint.unit == Unit::lds) {
+    ++memory.issued;
+    if (footprint.isPrefetch)
+      return;
+    checkBoth(valuResults, valu.retired, footprint, inUse);
+    check(valuSources, valu.retired, footprint.writes, "overwrites", inUse);
+    checkBoth(lateResults, awaitedValu, footprint, late);
+    claimVgprs(memorySources, footprint.reads, memory.issued);
+  }
+}
+
+void HazardTracker::trackMatrices(const Footprint &footprint) {
+  bool onA0 = stepping == Stepping::a0;
+  unsigned gap = onA0 ? footprint.gapOnA0 : footprint.gapOnB0;
+  const char *rule = onA0 ? "wmma-spacing" : "";
+  Conflict result{FaultKind::wmmaGap, "too few VALU slots after the WMMA that writes it", rule};
+  uint64_t slot = ++valuSlots;
+  if (!gap) {
+    checkBoth(matrixResults, slot, footprint, result);
+    check(matrixInputs, slot, footprint.writes, "overwrites",
+          {FaultKind::wmmaGap, "too few VALU slots after a WMMA that reads it", rule});
+    return;
+  }
+  // Another WMMA may accumulate into the result at once, but needs a slot more to multiply it.
+  for (const Registers &registers : footprint.reads)
+    if (registers.isMatrixInput) {
+      check(matrixResults, slot - 1, registers, "reads", result);
+      claimVgprs(matrixInputs, registers, slot + 1 + gap);
+    }
+  claimVgprs(matrixResults, footprint.writes, slot + 1 + gap);
+}
+
+void HazardTracker::trackModeWrites(const Footprint &footprint) {
+  if (footprint.event == Event::modeWrite && stepping == Stepping::a0 && vectorNopsInARow < 2)
+    found = Hazard{{FaultKind::erratum,
+                    "A0 needs two v_nop directly before a write to MODE",
+                    {.rule = "setreg-mode"}}};
+  if (footprint.event == Event::bankSwitch && afterModeWrite)
+    found = Hazard{
+        {FaultKind::lostBankSwitch, "a bank switch directly after a write to MODE can be lost"}};
+  afterModeWrite = footprint.event == Event::modeWrite;
+  vectorNopsInARow = footprint.event == Event::vectorNop ? vectorNopsInARow + 1 : 0;
+}
+
+} // namespace restep::emulator

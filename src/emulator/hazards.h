@@ -1,0 +1,122 @@
+// Dependencies that hardware leaves to software.
+//
+// The emulator finishes each instruction at once, and so always gets the intended result. Hardware
+// may not: a load lands late, a memory instruction is replayed, a WMMA is still running. So each
+// such instruction leaves a claim on its registers, with a ticket from the counter that software
+// waits on. A claim holds until a wait retires its ticket, and touching a held register is a
+// hazard.
+#pragma once
+
+#include "emulator/step.h"
+
+namespace restep::emulator {
+
+/// What hazards need to know of an instruction, worked out once.
+struct Footprint {
+  explicit Footprint(const mc::Instruction &instruction);
+
+  enum class Unit : uint8_t { salu, valu, smem, vmem, lds, tensor };
+  /// Hardware's counters, and those that `s_wait_alu` waits on.
+  enum Counter : uint8_t { loadcnt, storecnt, dscnt, kmcnt, xcnt, vmVsrc, vaVdst, counterCount };
+  enum class Event : uint8_t { none, vectorNop, modeWrite, bankSwitch, barrierWait };
+
+  /// SGPRs are numbered by operand code, with SCC in the place of null. VGPRs follow.
+  static constexpr unsigned scc = mc::code::null, firstVgpr = 128;
+  static std::string nameOf(unsigned number);
+  struct Registers {
+    uint16_t first;
+    uint8_t count;
+    mc::Bank bank;
+    bool isMatrixInput; ///< A, B or the sparse index.
+  };
+  struct Wait {
+    Counter counter;
+    uint8_t outstanding;
+  };
+
+  Unit unit = Unit::salu;
+  Event event = Event::none;
+  llvm::SmallVector<Registers, 4> reads;
+  llvm::SmallVector<Registers, 2> writes;
+  llvm::SmallVector<Wait, 2> waits;
+  llvm::SmallVector<Counter, 2> countedBy;
+  /// How much it adds to `va_vdst`.
+  uint8_t valuCount = 0;
+  /// The VALU slots that must follow a WMMA before its registers are touched.
+  uint8_t gapOnB0 = 0, gapOnA0 = 0;
+  bool finishesLateOnA0 = false;
+  bool isPrefetch = false, isBuffer = false;
+};
+
+/// A fault, and the earlier instruction that it is about.
+struct Hazard {
+  Fault fault;
+  std::optional<uint64_t> earlierPc;
+};
+
+/// Follows one wave.
+class HazardTracker {
+public:
+  HazardTracker(Stepping stepping, unsigned vgprs);
+
+  /// Call before each instruction, with the wave as it is then.
+  std::optional<Hazard> issue(const Footprint &footprint, const Wave &wave);
+
+private:
+  using Counter = Footprint::Counter;
+  using Registers = Footprint::Registers;
+
+  struct Claim {
+    uint64_t ticket = 0, pc = 0;
+  };
+  /// One kind of claim, by register.
+  struct Ledger {
+    std::vector<Claim> claims;
+    uint64_t latest = 0;
+  };
+  struct Count {
+    uint64_t issued = 0, retired = 0;
+  };
+  /// What else is known to be over once a memory instruction is.
+  struct Implied {
+    uint64_t xcnt = 0, vmVsrc = 0;
+  };
+  struct Conflict;
+  static constexpr unsigned counterCapacity = 64;
+
+  unsigned firstOf(const Registers &registers) const;
+  void claim(Ledger &ledger, const Registers &registers, uint64_t ticket);
+  void claimVgprs(Ledger &ledger, ArrayRef<Registers> all, uint64_t ticket);
+  /// Reports the first of these registers whose ticket is above `retired`.
+  void check(const Ledger &ledger, uint64_t retired, ArrayRef<Registers> all, const char *verb,
+             const Conflict &conflict);
+  void checkBoth(const Ledger &ledger, uint64_t retired, const Footprint &footprint,
+                 const Conflict &conflict);
+  void wait(Counter counter, unsigned outstanding);
+
+  void trackLoads(const Footprint &footprint);
+  void trackReplay(const Footprint &footprint, const Wave &wave);
+  void trackExpertMode(const Footprint &footprint);
+  void trackMatrices(const Footprint &footprint);
+  void trackModeWrites(const Footprint &footprint);
+
+  Stepping stepping;
+  unsigned registerCount;
+  std::array<Count, Footprint::counterCount> counts;
+  std::array<std::array<Implied, counterCapacity>, Footprint::kmcnt> implied{};
+  std::array<Ledger, Footprint::xcnt> loadResults;
+  Ledger replaySources, memorySources, valuResults, valuSources, lateResults;
+  Ledger matrixResults, matrixInputs;
+  Footprint::Unit replayUnit = Footprint::Unit::salu;
+  uint64_t valuSlots = 0;
+  uint64_t awaitedValu = 0; ///< Retired by a wait, rather than by its distance.
+  unsigned vectorNopsInARow = 0;
+  bool afterModeWrite = false;
+
+  // Of the instruction being issued.
+  uint64_t pc = 0;
+  uint8_t banks = 0;
+  std::optional<Hazard> found;
+};
+
+} // namespace restep::emulator
