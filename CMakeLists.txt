@@ -20,6 +20,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
 
 restep_add_subdirectories(src)
+add_subdirectory(bench)
 if(BUILD_TESTING)
   enable_testing()
   find_package(GTest REQUIRED)

@@ -22,3 +22,20 @@ lint: all
 
 clean:
 	rm -rf $(BUILD)
+
+# The benchmarks: see docs/performance.md. ONLY names the groups to run.
+CORPUS ?= $(BUILD)/corpus
+BENCH_WORK ?= $(BUILD)/bench/work
+BENCH = PYTHONPATH=bench python3 -B -m restep_bench --build $(BUILD) --corpus $(CORPUS) \
+        --work $(BENCH_WORK) $(if $(AITER),--aiter $(AITER))
+
+.PHONY: corpus bench bench-docs
+
+corpus:
+	@test -e $(CORPUS)/library-mixed.co || bench/corpus/build $(CORPUS)
+
+bench: all corpus
+	@$(BENCH) $(ONLY)
+
+bench-docs: all corpus
+	@$(BENCH) --docs docs

@@ -1,0 +1,81 @@
+"""What every group of benchmarks works with: the programs, and inputs made on first use."""
+
+import hashlib
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .assembly import link
+from .library import make_library
+from .measure import Command, seconds
+from .shapes import SHAPES
+
+HERE = Path(__file__).parent
+
+
+@dataclass
+class Bench:
+    build: Path
+    corpus: Path
+    aiter: Path | None
+    work: Path
+    decoded: dict[Path, float] = field(default_factory=dict)
+
+    @property
+    def restep(self) -> Path:
+        return self.build / "bin/restep"
+
+    @property
+    def output(self) -> Path:
+        return self.work / "output"
+
+    @property
+    def mixed(self) -> Path:
+        return self.corpus / "library-mixed.co"
+
+    def rewrite(self, path: Path, jobs: int = 1, layout: str = "auto") -> Command:
+        return [self.restep, "rewrite", path, "-o", self.output, "--jobs", str(jobs),
+                "--layout", layout]
+
+    def copy(self, path: Path) -> Command:
+        return ["cp", "-r", "--reflink=never", path, self.output]
+
+    def decode_seconds(self, path: Path) -> float:
+        """The baseline for one object or a tree. It runs for seconds, so once is enough."""
+        if path not in self.decoded:
+            files = sorted(path.rglob("*.co")) if path.is_dir() else [path]
+            self.decoded[path] = seconds([self.build / "bench/decode_baseline", *files])
+        return self.decoded[path]
+
+    def cached(self, name: str, recipe: str, make: Callable[[Path], None]) -> Path:
+        """An input that is made again whenever the module `recipe` has changed."""
+        path = self.work / "inputs" / name
+        stamp = path.with_suffix(".stamp")
+        sources = (HERE / recipe).read_bytes() + (HERE / "assembly.py").read_bytes()
+        version = hashlib.sha256(sources).hexdigest()
+        if not (path.exists() and stamp.exists() and stamp.read_text() == version):
+            print(f"making {path}", file=sys.stderr)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            make(path)
+            stamp.write_text(version)
+        return path
+
+    def library(self, megabytes: int) -> Path:
+        return self.cached(f"library-{megabytes}.co", "library.py",
+                           lambda path: make_library(self.mixed, megabytes, path))
+
+    def shape(self, name: str, tenths: int) -> Path:
+        return self.cached(f"{name}-x{tenths}.co", "shapes.py",
+                           lambda path: link([SHAPES[name][1](tenths)], path))
+
+    def tree(self, folder: Path) -> Path:
+        """A fresh tree of the code objects below `folder`, and nothing else."""
+        tree = self.work / "tree"
+        shutil.rmtree(tree, ignore_errors=True)
+        self.decoded.pop(tree, None)
+        tree.mkdir()
+        for path in folder.rglob("*.co"):
+            shutil.copyfile(path, tree / "-".join(path.relative_to(folder).parts))
+        return tree

@@ -1,0 +1,63 @@
+"""Objects shaped to expose work that grows faster than the input.
+
+Each function returns the assembly of its shape at `tenths` of the full size.
+"""
+
+from collections.abc import Callable
+
+from .assembly import kernel, metadata, words
+
+SITE = "ds_load_2addr_b32 v[2:3], v0 offset0:1 offset1:2\n s_wait_dscnt 0\n"  # 12 bytes
+SITE_WITH_SCRATCH = "ds_store_addtid_b32 v2 offset:16\n s_wait_dscnt 0\n"  # 12 bytes
+
+
+def plain(count: int) -> str:
+    return "v_add_nc_u32 v1, v1, v2\n" * count
+
+
+def repeated(count: int, instructions: str) -> str:
+    return f".rept {count}\n{words(instructions)}.endr\n"
+
+
+def one_kernel(body: str, after: str = "") -> str:
+    return kernel("main", body) + after + metadata(["main"])
+
+
+def functions(tenths: int) -> str:
+    """Small functions in one chain of tail calls, so that a need for registers travels far."""
+    count = 10_000 * tenths
+    get_pc = "s_get_pc_i64 s[4:5]\n"
+    bodies = [words(site + plain(8) + get_pc) for site in (SITE, SITE_WITH_SCRATCH)]
+    add = ".long 0xa984fe04\n"  # s_add_nc_u64 s[4:5], s[4:5], with a 64-bit literal
+    jump = words("s_set_pc_i64 s[4:5]")
+    chain = "".join(
+        f".type f{n},@function\nf{n}:\n{bodies[n % 16 == 0]}{add}.quad f{n + 1} - . + 4\n{jump}"
+        f".size f{n}, 64\n" for n in range(count))
+    last = f".type f{count},@function\nf{count}: s_set_pc_i64 s[30:31]\n.size f{count}, 4\n"
+    return one_kernel("s_call_i64 s[30:31], f0", chain + last)
+
+
+def kernels(tenths: int) -> str:
+    names = [f"k{n}" for n in range(2_000 * tenths)]
+    body = words(SITE + plain(16) + SITE_WITH_SCRATCH + plain(16))
+    return "".join(kernel(name, body) for name in names) + metadata(names)
+
+
+def blocks(tenths: int) -> str:
+    """One function of 128-byte blocks, with a site in each. Every other one needs a register."""
+    pair = "".join(site + plain(28) + "s_cbranch_scc1 32\n" for site in (SITE, SITE_WITH_SCRATCH))
+    return one_kernel(repeated(2_000_000 * tenths // 256, pair) + plain(32))
+
+
+def branches(tenths: int) -> str:
+    """Branches at the limit of their reach, each over the next ones, and one site at the end."""
+    chain = repeated(2_000_000 * tenths // 256, "s_cbranch_scc1 32767\n" + plain(63))
+    return one_kernel(chain + SITE + plain(61) + repeated(512, plain(64)))
+
+
+SHAPES: dict[str, tuple[str, Callable[[int], str]]] = {
+    "functions": ("100,000 functions", functions),
+    "kernels": ("20,000 kernels", kernels),
+    "blocks": ("a function of 20 MB", blocks),
+    "branches": ("a chain of branches", branches),
+}
