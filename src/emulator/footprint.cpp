@@ -46,7 +46,9 @@ void addRegisters(Footprint &footprint, const mc::Instruction &instruction) {
 
 void addCounters(Footprint &footprint, const mc::Instruction &instruction) {
   StringRef name = instruction.mnemonic;
-  if (footprint.isPrefetch || name.contains("_async_"))
+  if (footprint.isAsync)
+    footprint.countedBy.push_back(Footprint::asynccnt);
+  if (footprint.isPrefetch || footprint.isAsync)
     return;
   if (footprint.unit == Unit::vmem)
     footprint.countedBy.push_back(instruction.find(mc::Role::vdst) || name == "global_inv"
@@ -94,6 +96,7 @@ void addWaits(Footprint &footprint, const mc::Instruction &instruction) {
   for (auto [counterName, counter] : {std::pair{"loadcnt", Footprint::loadcnt},
                                       {"storecnt", Footprint::storecnt},
                                       {"dscnt", Footprint::dscnt},
+                                      {"asynccnt", Footprint::asynccnt},
                                       {"kmcnt", Footprint::kmcnt},
                                       {"xcnt", Footprint::xcnt}})
     if (name == counterName)
@@ -148,7 +151,8 @@ std::string Footprint::nameOf(unsigned number) {
 Footprint::Footprint(const mc::Instruction &instruction)
     : unit(unitOf(instruction.format)), event(eventOf(instruction)),
       isPrefetch(instruction.mnemonic.contains("prefetch")),
-      isBuffer(instruction.format == Format::buffer) {
+      isAsync(instruction.mnemonic.contains("_async_")),
+      isDual(!instruction.secondMnemonic.empty()) {
   StringRef name = instruction.mnemonic;
   addRegisters(*this, instruction);
   addCounters(*this, instruction);

@@ -18,6 +18,7 @@ struct HazardTracker::Conflict {
   FaultKind kind;
   const char *problem; ///< Follows "reads v0".
   const char *rule = "";
+  bool disputed = false;
 };
 
 HazardTracker::HazardTracker(Stepping stepping, unsigned vgprs)
@@ -40,16 +41,23 @@ std::optional<Hazard> HazardTracker::issue(const Footprint &footprint, const Wav
   return std::exchange(found, std::nullopt);
 }
 
-unsigned HazardTracker::firstOf(const Registers &registers) const {
+std::pair<unsigned, unsigned> HazardTracker::rangeOf(const Registers &registers) const {
   // Bank::none selects the bits above the four banks, which are zero.
-  return registers.first + 256 * (banks >> 2 * static_cast<unsigned>(registers.bank) & 3);
+  unsigned first = registers.first + 256 * (banks >> 2 * static_cast<unsigned>(registers.bank) & 3);
+  return {first, std::min(first + registers.count, registerCount)};
+}
+
+uint64_t HazardTracker::ticketOf(const Ledger &ledger, const Registers &registers) const {
+  uint64_t ticket = 0;
+  for (auto [number, end] = rangeOf(registers); number < end && ledger.latest; ++number)
+    raise(ticket, ledger.claims[number].ticket);
+  return ticket;
 }
 
 void HazardTracker::claim(Ledger &ledger, const Registers &registers, uint64_t ticket) {
   ledger.claims.resize(registerCount);
   raise(ledger.latest, ticket);
-  unsigned first = firstOf(registers), end = std::min(first + registers.count, registerCount);
-  for (unsigned number = first; number < end; ++number)
+  for (auto [number, end] = rangeOf(registers); number < end; ++number)
     if (ticket >= ledger.claims[number].ticket)
       ledger.claims[number] = {ticket, pc};
 }
@@ -65,14 +73,15 @@ void HazardTracker::check(const Ledger &ledger, uint64_t retired, ArrayRef<Regis
   if (ledger.latest <= retired)
     return;
   for (const Registers &registers : all) {
-    unsigned first = firstOf(registers), end = std::min(first + registers.count, registerCount);
-    for (unsigned number = first; number < end; ++number)
-      if (const Claim &held = ledger.claims[number]; held.ticket > retired && !found)
+    for (auto [number, end] = rangeOf(registers); number < end; ++number)
+      if (const Claim &held = ledger.claims[number];
+          held.ticket > retired && (!found || found->disputed > conflict.disputed))
         found =
             Hazard{{conflict.kind,
                     llvm::formatv("{0} {1} {2}", verb, Footprint::nameOf(number), conflict.problem),
                     {.rule = conflict.rule}},
-                   held.pc};
+                   held.pc,
+                   conflict.disputed};
   }
 }
 
@@ -102,26 +111,28 @@ void HazardTracker::wait(Counter counter, unsigned outstanding) {
 }
 
 void HazardTracker::trackLoads(const Footprint &footprint) {
-  static constexpr Conflict conflicts[] = {
-      {FaultKind::pendingLoad, "before s_wait_loadcnt has covered the load into it"},
-      {},
-      {FaultKind::pendingLoad, "before s_wait_dscnt has covered the load into it"},
-      {FaultKind::pendingLoad, "before s_wait_kmcnt 0 has covered the load into it"},
+  static constexpr std::pair<Counter, Conflict> conflicts[] = {
+      {Footprint::loadcnt,
+       {FaultKind::pendingLoad, "before s_wait_loadcnt has covered the load into it"}},
+      {Footprint::dscnt,
+       {FaultKind::pendingLoad, "before s_wait_dscnt has covered the load into it"}},
+      {Footprint::kmcnt,
+       {FaultKind::pendingLoad, "before s_wait_kmcnt 0 has covered the load into it"}},
   };
   Ledger &scalars = loadResults[Footprint::kmcnt];
   if (footprint.event == Event::barrierWait && !scalars.claims.empty())
     scalars.claims[Footprint::scc] = {}; // The SCC of a signal comes no later than the barrier.
 
-  for (Counter counter : {Footprint::loadcnt, Footprint::dscnt, Footprint::kmcnt}) {
+  for (const auto &[counter, conflict] : conflicts) {
     const Ledger &ledger = loadResults[counter];
     uint64_t retired = counts[counter].retired;
     if (ledger.latest <= retired)
       continue;
-    check(ledger, retired, footprint.reads, "reads", conflicts[counter]);
+    check(ledger, retired, footprint.reads, "reads", conflict);
     bool landsLater =
         counter != Footprint::kmcnt && llvm::is_contained(footprint.countedBy, counter);
     if (!landsLater)
-      check(ledger, retired, footprint.writes, "overwrites", conflicts[counter]);
+      check(ledger, retired, footprint.writes, "overwrites", conflict);
   }
 
   for (Counter counter : footprint.countedBy) {
@@ -138,30 +149,34 @@ void HazardTracker::trackLoads(const Footprint &footprint) {
 }
 
 void HazardTracker::trackReplay(const Footprint &footprint, const Wave &wave) {
-  static constexpr Conflict conflict = {
-      FaultKind::replaySource,
-      "before s_wait_xcnt has covered a memory instruction that may read it again"};
   Count &count = counts[Footprint::xcnt];
   bool replayable = footprint.unit == Unit::smem || footprint.unit == Unit::vmem;
   bool multiGroup = wave.mode & mode::multiGroupReplay;
+  // Triton's compiler leaves single-group mode on, and pays its rules no heed.
+  Conflict conflict{FaultKind::replaySource,
+                    "before s_wait_xcnt has covered a memory instruction that may read it again",
+                    "", !multiGroup};
   if (replayable ? footprint.unit != replayUnit : !multiGroup)
     count.retired = count.issued;
-  // Vector addresses are translated in order, which protects a group's sources from its own loads.
-  if (footprint.unit != Unit::vmem || (!multiGroup && !footprint.isBuffer))
-    check(replaySources, count.retired, footprint.writes, "overwrites", conflict);
+  // Vector addresses are translated in order, so such a load lands after any replay it could spoil.
+  if (footprint.unit == Unit::vmem && multiGroup)
+    for (const Registers &registers : footprint.writes)
+      raise(count.retired, ticketOf(replaySources, registers));
+  check(replaySources, count.retired, footprint.writes, "overwrites", conflict);
   if (!replayable)
     return;
 
   replayUnit = footprint.unit;
   ++count.issued;
-  if (!footprint.isPrefetch)
+  if (!footprint.isPrefetch && !footprint.isAsync)
     for (const Registers &registers : footprint.reads)
       claim(replaySources, registers, count.issued);
   // A wide scalar load lands in parts, so it can spoil its own replay.
   if (!multiGroup && footprint.unit == Unit::smem && !footprint.writes.empty() &&
-      footprint.writes[0].count > 1)
-    check(replaySources, count.retired, footprint.writes, "overwrites",
-          {FaultKind::replaySource, "although it may be replayed and read it again"});
+      footprint.writes[0].count > 1) {
+    conflict.problem = "although it may be replayed and read it again";
+    check(replaySources, count.retired, footprint.writes, "overwrites", conflict);
+  }
 }
 
 void HazardTracker::trackExpertMode(const Footprint &footprint) {
@@ -182,7 +197,7 @@ void HazardTracker::trackExpertMode(const Footprint &footprint) {
     valu.issued += footprint.valuCount;
     raise(valu.retired, std::max<uint64_t>(valu.issued, valuInFlight) - valuInFlight);
     claimVgprs(valuResults, footprint.writes, valu.issued);
-    claimVgprs(valuSources, footprint.reads, valu.issued);
+    claimVgprs(footprint.gapOnB0 ? matrixSources : valuSources, footprint.reads, valu.issued);
     if (footprint.finishesLateOnA0 && stepping == Stepping::a0)
       claimVgprs(lateResults, footprint.writes, valu.issued);
   } else if (footprint.unit == Unit::vmem || footprint.unit == Unit::lds) {
@@ -191,6 +206,9 @@ void HazardTracker::trackExpertMode(const Footprint &footprint) {
       return;
     checkBoth(valuResults, valu.retired, footprint, inUse);
     check(valuSources, valu.retired, footprint.writes, "overwrites", inUse);
+    // AMD's own GEMMs count on a WMMA to have read its sources by the time that a load lands.
+    check(matrixSources, valu.retired, footprint.writes, "overwrites",
+          {inUse.kind, inUse.problem, "", true});
     checkBoth(lateResults, awaitedValu, footprint, late);
     claimVgprs(memorySources, footprint.reads, memory.issued);
   }
@@ -203,9 +221,12 @@ void HazardTracker::trackMatrices(const Footprint &footprint) {
   Conflict result{FaultKind::wmmaGap, "too few VALU slots after the WMMA that writes it", rule};
   uint64_t slot = ++valuSlots;
   if (!gap) {
-    checkBoth(matrixResults, slot, footprint, result);
-    check(matrixInputs, slot, footprint.writes, "overwrites",
-          {FaultKind::wmmaGap, "too few VALU slots after a WMMA that reads it", rule});
+    check(matrixResults, slot, footprint.reads, "reads", result);
+    // LLVM 22 overlooks what a VOPD writes.
+    result.disputed = footprint.isDual && !onA0;
+    check(matrixResults, slot, footprint.writes, "overwrites", result);
+    result.problem = "too few VALU slots after a WMMA that reads it";
+    check(matrixInputs, slot, footprint.writes, "overwrites", result);
     return;
   }
   // Another WMMA may accumulate into the result at once, but needs a slot more to multiply it.

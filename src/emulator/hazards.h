@@ -17,7 +17,17 @@ struct Footprint {
 
   enum class Unit : uint8_t { salu, valu, smem, vmem, lds, tensor };
   /// Hardware's counters, and those that `s_wait_alu` waits on.
-  enum Counter : uint8_t { loadcnt, storecnt, dscnt, kmcnt, xcnt, vmVsrc, vaVdst, counterCount };
+  enum Counter : uint8_t {
+    loadcnt,
+    dscnt,
+    storecnt,
+    asynccnt,
+    kmcnt,
+    xcnt,
+    vmVsrc,
+    vaVdst,
+    counterCount
+  };
   enum class Event : uint8_t { none, vectorNop, modeWrite, bankSwitch, barrierWait };
 
   /// SGPRs are numbered by operand code, with SCC in the place of null. VGPRs follow.
@@ -45,13 +55,15 @@ struct Footprint {
   /// The VALU slots that must follow a WMMA before its registers are touched.
   uint8_t gapOnB0 = 0, gapOnA0 = 0;
   bool finishesLateOnA0 = false;
-  bool isPrefetch = false, isBuffer = false;
+  bool isPrefetch = false, isAsync = false, isDual = false;
 };
 
 /// A fault, and the earlier instruction that it is about.
 struct Hazard {
   Fault fault;
   std::optional<uint64_t> earlierPc;
+  /// The documents forbid it, yet shipped code is full of it, so it is only ever a warning.
+  bool disputed = false;
 };
 
 /// Follows one wave.
@@ -84,7 +96,8 @@ private:
   struct Conflict;
   static constexpr unsigned counterCapacity = 64;
 
-  unsigned firstOf(const Registers &registers) const;
+  /// The first register, and the one past the last.
+  std::pair<unsigned, unsigned> rangeOf(const Registers &registers) const;
   void claim(Ledger &ledger, const Registers &registers, uint64_t ticket);
   void claimVgprs(Ledger &ledger, ArrayRef<Registers> all, uint64_t ticket);
   /// Reports the first of these registers whose ticket is above `retired`.
@@ -92,6 +105,8 @@ private:
              const Conflict &conflict);
   void checkBoth(const Ledger &ledger, uint64_t retired, const Footprint &footprint,
                  const Conflict &conflict);
+  /// The latest ticket that these registers have.
+  uint64_t ticketOf(const Ledger &ledger, const Registers &registers) const;
   void wait(Counter counter, unsigned outstanding);
 
   void trackLoads(const Footprint &footprint);
@@ -105,7 +120,7 @@ private:
   std::array<Count, Footprint::counterCount> counts;
   std::array<std::array<Implied, counterCapacity>, Footprint::kmcnt> implied{};
   std::array<Ledger, Footprint::xcnt> loadResults;
-  Ledger replaySources, memorySources, valuResults, valuSources, lateResults;
+  Ledger replaySources, memorySources, valuResults, valuSources, matrixSources, lateResults;
   Ledger matrixResults, matrixInputs;
   Footprint::Unit replayUnit = Footprint::Unit::salu;
   uint64_t valuSlots = 0;

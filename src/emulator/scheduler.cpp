@@ -200,7 +200,7 @@ private:
 
   /// Records a hazard as the fault or as a warning, and returns whether the wave goes on.
   bool tolerate(uint64_t pc, Hazard hazard) {
-    bool fatal = launch.hazardsAreFaults || !hazard.fault.isHazard();
+    bool fatal = (launch.hazardsAreFaults && !hazard.disputed) || !hazard.fault.isHazard();
     if (!fatal && !warned.emplace(pc, hazard.fault.kind).second)
       return true;
     if (hazard.earlierPc) {
