@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "support/signals.h"
 #include "support/text.h"
 
 #include <CLI/App.hpp>
@@ -7,6 +8,34 @@
 #include <CLI/Formatter.hpp>
 
 namespace restep::cli {
+namespace {
+
+Status runCommand(Command &command) {
+  Failure failure{Status::badInput, "there is not enough memory"};
+  try {
+    Expected<Status> status = command.run();
+    if (status)
+      return *status;
+    failure = takeFailure(status.takeError());
+  } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): `failure` says so.
+  }
+  printFailure(failure);
+  return failure.status;
+}
+
+/// LLVM would end the process over a write error that nobody has looked at.
+Status closeStandardStreams() {
+  llvm::outs().flush();
+  std::error_code error = llvm::outs().error();
+  // Whoever closed the pipe, such as `head`, has seen enough.
+  if (error && error != std::errc::broken_pipe)
+    printFailure({Status::badInput, "standard output: cannot write: " + error.message()});
+  llvm::outs().clear_error();
+  llvm::errs().clear_error();
+  return error ? Status::badInput : Status::ok;
+}
+
+} // namespace
 
 Argument &Argument::required() {
   option->required();
@@ -100,16 +129,14 @@ int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> 
     return static_cast<int>(Status::badInput);
   }
 
-  Expected<Status> status = chosen->run();
-  if (status)
-    return static_cast<int>(*status);
-  Failure failure = takeFailure(status.takeError());
-  printFailure(failure);
-  return static_cast<int>(failure.status);
+  endCleanlyOnSignals();
+  Status status = runCommand(*chosen);
+  return static_cast<int>(worse(status, closeStandardStreams()));
 }
 
 void printFailure(const Failure &failure) {
   Failure shown = failure;
+  shown.cause = withDisplayNames(shown.cause);
   if (shown.place)
     shown.place->function = displayName(shown.place->function);
   llvm::errs() << "restep: " + printable(shown.message()) + "\n";

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/e5m3_argument.h"
 #include "emulator/device.h"
 #include "support/files.h"
 #include "support/limits.h"
@@ -73,8 +74,7 @@ class RunCommand : public Command {
         .valueName("N");
     arguments.option("--hazards", hazards, "Whether a hazard ends the run (default fault)")
         .oneOf({"fault", "warn"});
-    arguments.option("--e5m3", e5m3, "How B0 packs negative and huge values (default magnitude)")
-        .oneOf({"magnitude", "clamp"});
+    e5m3.declare(arguments);
     arguments.flag("--trace", trace, "Print each instruction with what it wrote");
   }
 
@@ -111,7 +111,7 @@ class RunCommand : public Command {
   Expected<emulator::Launch> describeLaunch() const {
     emulator::Launch launch;
     launch.machine = {stepping == "a0" ? emulator::Stepping::a0 : emulator::Stepping::b0,
-                      e5m3 == "clamp" ? E5m3Reading::clamp : E5m3Reading::magnitude};
+                      e5m3.reading()};
     TRY_ASSIGN(launch.grid, parseExtent("--grid", grid));
     TRY_ASSIGN(launch.block, parseExtent("--block", block));
     if (!cluster.empty()) {
@@ -154,7 +154,8 @@ class RunCommand : public Command {
   }
 
   std::string file, kernel, grid = "1", block = "32", cluster;
-  std::string stepping = "b0", hazards = "fault", e5m3 = "magnitude";
+  std::string stepping = "b0", hazards = "fault";
+  E5m3Argument e5m3;
   std::vector<std::string> values;
   uint64_t ldsBytes = 0, maxSteps = emulator::defaultMaxSteps;
   bool trace = false;

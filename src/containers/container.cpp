@@ -18,13 +18,7 @@ Claim claimOf(StringRef target) {
   return other ? Claim::otherTarget : Claim::none;
 }
 
-Image Entry::takeStored() {
-  if (replacement)
-    return std::move(*replacement);
-  Image image;
-  image.appendView(stored);
-  return image;
-}
+Image Entry::takeStored() { return replacement ? std::move(*replacement) : Image::viewOf(stored); }
 
 Expected<Image> Container::rebuild() { return refuse("this format cannot be written"); }
 

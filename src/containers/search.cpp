@@ -92,9 +92,10 @@ Error addEmbedded(Container &container, Bytes region) {
       continue;
     }
     for (size_t end = std::min(at + blockSize, region.size() - prefixSize + 1); at < end; ++at) {
-      if (!mayStartSomething(&region[at]))
-        continue;
       uint64_t offset = &region[at] - container.file.data();
+      // What starts at 0 is the container itself.
+      if (!offset || !mayStartSomething(&region[at]))
+        continue;
       Sighting found = identify(region.drop_front(at));
       if (!found.problem.empty())
         container.unexamined.push_back(llvm::formatv("{0} at offset {1:x}", found.problem, offset));

@@ -54,7 +54,7 @@ Error searchBetweenEntries(Container &container) {
   return addEmbedded(container, {next, container.file.end()});
 }
 
-Error checkSameEntries(const Container &first, const Container &second) {
+Error checkSameEntries(const Container &first, const Container &second, bool isEntry) {
   if (first.entries.size() != second.entries.size())
     return differs("the input has {0} entries here, and the output {1}", first.entries.size(),
                    second.entries.size());
@@ -63,7 +63,7 @@ Error checkSameEntries(const Container &first, const Container &second) {
       return differs("the output has entry '{0}' in place of '{1}'", after.name, before.name);
   if (first.wiring != second.wiring)
     return differs("the output's wrappers or tables do not lead to the same entries");
-  if (first.entries.empty() && first.file != second.file)
+  if (isEntry && first.entries.empty() && first.file != second.file)
     return differs("it holds no code object, but its bytes changed");
   return Error::success();
 }
@@ -138,7 +138,7 @@ public:
       if (!opened)
         return within("in the output", opened.takeError());
       other = std::move(*opened);
-      TRY(checkSameEntries(*container, *other));
+      TRY(checkSameEntries(*container, *other, !level.position.empty()));
     }
     return walkContainer(*container, other ? *other : *container, level);
   }

@@ -7,6 +7,11 @@
 
 namespace restep::driver {
 
+inline void addCounts(rewrite::SiteCounts &total, const rewrite::SiteCounts &counts) {
+  for (size_t rule = 0; rule < total.size(); ++rule)
+    total[rule] += counts[rule];
+}
+
 /// One gfx1250 code object.
 struct ObjectReport {
   std::string location; ///< As containers::FoundObject has it.
@@ -22,14 +27,17 @@ struct ObjectReport {
   object::AddressMap addresses; ///< Only with Options::keepAddresses.
 };
 
-struct FileReport {
-  /// The worst of the failures; without any, `finding` if the file still needs rewriting.
-  Status status() const;
-  /// The sites of all objects.
-  rewrite::SiteCounts counts() const;
+/// What every command reports about a file.
+struct FileOutcome {
+  /// The worst of the failures.
+  Status failureStatus() const {
+    Status status = Status::ok;
+    for (const Failure &failure : failures)
+      status = worse(status, failure.status);
+    return status;
+  }
 
   std::string path; ///< Empty for bytes in memory.
-  std::vector<ObjectReport> objects;
   size_t otherGpuObjects = 0;
   std::vector<containers::Unexamined> unexamined;
   /// About the file. Each object has its own in its findings.
@@ -37,7 +45,44 @@ struct FileReport {
   /// One for each object that was refused or is malformed, and one if the file itself is. Their
   /// contexts start with `path`. A file with a failure has no output.
   std::vector<Failure> failures;
+};
+
+struct FileReport : FileOutcome {
+  /// The worst of the failures; without any, `finding` if the file still needs rewriting.
+  Status status() const {
+    if (!failures.empty())
+      return failureStatus();
+    return rewritten || counts() == rewrite::SiteCounts{} ? Status::ok : Status::finding;
+  }
+
+  /// The sites of all objects.
+  rewrite::SiteCounts counts() const {
+    rewrite::SiteCounts total{};
+    for (const ObjectReport &object : objects)
+      addCounts(total, object.findings.counts);
+    return total;
+  }
+
+  std::vector<ObjectReport> objects;
   bool rewritten = false;
+  bool verified = false; ///< The verifier found no difference in the output.
+};
+
+template <typename File> Status statusOf(ArrayRef<File> files) {
+  Status status = Status::ok;
+  for (const File &file : files)
+    status = worse(status, file.status());
+  return status;
+}
+
+/// What a command found under the paths that it was given.
+template <typename File> struct Survey {
+  Status status() const { return statusOf(ArrayRef(files)); }
+
+  /// In order of path. Of a tree, only those that hold GPU code or could not be examined.
+  std::vector<File> files;
+  size_t filesRead = 0;
+  bool isOneFile = false;
 };
 
 } // namespace restep::driver

@@ -19,17 +19,20 @@ void writeJsonDocument(llvm::raw_ostream &out, StringRef kind,
   out << '\n';
 }
 
+void writePlace(Json &json, const Place &place) {
+  json.attribute("function", jsonText(place.function));
+  json.attribute("offset", place.offset);
+  json.attribute("instruction", jsonText(place.instruction));
+  json.attribute("rule", jsonText(place.rule));
+}
+
 void writeFailure(Json &json, const Failure &failure) {
   json.object([&] {
     json.attribute("status", static_cast<int>(failure.status));
     json.attribute("message", jsonText(failure.message()));
     json.attribute("cause", jsonText(failure.cause));
-    if (!failure.place)
-      return;
-    json.attribute("function", jsonText(failure.place->function));
-    json.attribute("offset", failure.place->offset);
-    json.attribute("instruction", jsonText(failure.place->instruction));
-    json.attribute("rule", jsonText(failure.place->rule));
+    if (failure.place)
+      writePlace(json, *failure.place);
   });
 }
 

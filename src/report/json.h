@@ -18,6 +18,9 @@ llvm::json::Value jsonText(StringRef text);
 void writeJsonDocument(llvm::raw_ostream &out, StringRef kind,
                        llvm::function_ref<void(Json &)> fields);
 
+/// Adds the place's fields to the object that is being written.
+void writePlace(Json &json, const Place &place);
+
 /// Writes an object with the failure's status, message, cause and place.
 void writeFailure(Json &json, const Failure &failure);
 

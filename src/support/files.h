@@ -1,4 +1,8 @@
 // Reading inputs, and writing outputs so that a failure leaves nothing behind.
+//
+// An output is written to a file that has no name, and gets one only when it is whole. So not even
+// SIGKILL leaves a partial file. Where the file system has no such files, a hidden temporary name
+// stands in, which support/signals.h removes.
 #pragma once
 
 #include "support/image.h"
@@ -7,19 +11,60 @@
 
 namespace restep {
 
-/// The contents of a file, mapped where possible. The path `-` is standard input.
+/// Bad input that gives `errno` as its cause: "PATH: cannot ACTION: No such file or directory".
+Error systemError(StringRef path, StringRef action);
+
+/// What messages call an input.
+inline std::string displayPath(StringRef path) {
+  return path == "-" ? "standard input" : path.str();
+}
+
+inline bool isStandardOutput(StringRef path) { return path == "-" || path == "/dev/stdout"; }
+
+/// The contents of a file, mapped if it is large. The path `-` is standard input.
 class InputFile {
 public:
   static Expected<InputFile> open(StringRef path);
   Bytes bytes() const { return contents; }
+  /// Fails if another program has written to the file since it was opened.
+  Error checkUnchanged() const;
 
 private:
-  std::shared_ptr<const void> owner;
+  struct State;
+  std::shared_ptr<const State> state;
   Bytes contents;
 };
 
-/// Writes `image` to a temporary file beside `path`, then renames it. The path `-` is standard
-/// output.
+/// A file that takes the place of `path` on commit, and is gone otherwise.
+class OutputFile {
+public:
+  /// For a path that the user gave. A link is followed; `-`, a device or a pipe is written to.
+  static Expected<OutputFile> create(StringRef path, unsigned mode = 0666);
+  /// Replaces exactly this name, even if it is a link or is read-only.
+  static Expected<OutputFile> replace(StringRef path, unsigned mode = 0666);
+
+  OutputFile(OutputFile &&) noexcept;
+  OutputFile &operator=(OutputFile &&) noexcept;
+  ~OutputFile();
+
+  Error write(const Image &image, unsigned jobs = 1);
+  int descriptor() const;
+  Error commit();
+
+private:
+  struct State;
+  explicit OutputFile(std::unique_ptr<State> state);
+  std::unique_ptr<State> state;
+};
+
+/// Creates, writes and commits.
 Error writeFile(StringRef path, const Image &image, unsigned jobs = 1);
+
+/// Puts what `make` creates, such as a link, in the place of `path` in one step. `make` is given a
+/// temporary name and returns what a system call does.
+Error replaceWith(StringRef path, llvm::function_ref<int(const char *temporary)> make);
+
+/// Whether a file name is that of a temporary file whose process is gone.
+bool isAbandonedTemporary(StringRef name);
 
 } // namespace restep

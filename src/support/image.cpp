@@ -6,6 +6,12 @@
 
 namespace restep {
 
+Image Image::viewOf(Bytes bytes) {
+  Image image;
+  image.appendView(bytes);
+  return image;
+}
+
 void Image::appendView(Bytes bytes) {
   if (!bytes.empty())
     parts.push_back({total, bytes.size(), bytes.data(), nullptr});
@@ -41,28 +47,43 @@ void Image::padTo(uint64_t size) {
            [](auto part) { std::memset(part.data(), 0, part.size()); });
 }
 
+void Image::Part::copyTo(uint8_t *destination) const {
+  if (view)
+    std::memcpy(destination, view, size);
+  else
+    fill({destination, size});
+}
+
 Error Image::writeTo(Sink sink, unsigned jobs) const {
-  std::vector<ByteVector> buffers(workersFor(parts.size(), jobs));
-  return parallelFor(parts.size(), jobs, [&](size_t index, unsigned worker) {
-    const Part &part = parts[index];
-    if (part.view)
-      return sink(part.offset, {part.view, part.size});
+  // Small parts are gathered, so that each call of the sink is worth a system call.
+  constexpr uint64_t batchBytes = 256 << 10;
+  std::vector<ArrayRef<Part>> batches;
+  for (const Part &part : parts) {
+    if (batches.empty() || part.offset + part.size - batches.back()[0].offset > batchBytes)
+      batches.emplace_back(part);
+    else
+      batches.back() = {batches.back().begin(), &part + 1};
+  }
+
+  std::vector<ByteVector> buffers(workersFor(batches.size(), jobs));
+  return parallelFor(batches.size(), jobs, [&](size_t index, unsigned worker) {
+    ArrayRef<Part> batch = batches[index];
+    uint64_t offset = batch[0].offset, size = batch.back().offset + batch.back().size - offset;
+    if (batch.size() == 1 && batch[0].view)
+      return sink(offset, {batch[0].view, size});
     ByteVector &buffer = buffers[worker];
-    if (buffer.size() < part.size)
-      buffer.resize(part.size);
-    part.fill({buffer.data(), part.size});
-    return sink(part.offset, {buffer.data(), part.size});
+    if (buffer.size() < size)
+      buffer.resize(size);
+    for (const Part &part : batch)
+      part.copyTo(&buffer[part.offset - offset]);
+    return sink(offset, {buffer.data(), size});
   });
 }
 
 ByteVector Image::toBytes(unsigned jobs) const {
   ByteVector bytes(total);
   llvm::cantFail(parallelFor(parts.size(), jobs, [&](size_t index, unsigned) {
-    const Part &part = parts[index];
-    if (part.view)
-      std::memcpy(&bytes[part.offset], part.view, part.size);
-    else
-      part.fill({&bytes[part.offset], part.size});
+    parts[index].copyTo(&bytes[parts[index].offset]);
     return Error::success();
   }));
   return bytes;

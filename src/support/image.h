@@ -16,13 +16,14 @@ class Image {
 public:
   /// Writes every byte of one part. It may run on any thread, and more than once.
   using Fill = std::function<void(llvm::MutableArrayRef<uint8_t> part)>;
-  /// Takes the bytes at an offset. It is called from several threads.
+  /// Takes the bytes at an offset. It is called from several threads, or with one job in order.
   using Sink = llvm::function_ref<Error(uint64_t offset, Bytes bytes)>;
 
   Image() = default;
   explicit Image(ByteVector bytes) { append(std::move(bytes)); }
 
   /// `bytes` must outlive the image.
+  static Image viewOf(Bytes bytes);
   void appendView(Bytes bytes);
   void append(ByteVector bytes);
   void append(uint64_t size, Fill fill);
@@ -36,6 +37,8 @@ public:
 
 private:
   struct Part {
+    void copyTo(uint8_t *destination) const;
+
     uint64_t offset = 0, size = 0;
     const uint8_t *view = nullptr;
     Fill fill;

@@ -1,5 +1,6 @@
 #include "support/text.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/Support/ConvertUTF.h>
 #include <llvm/Support/FormatVariadic.h>
@@ -8,6 +9,8 @@
 namespace restep {
 
 std::string printable(llvm::StringRef text) {
+  if (llvm::all_of(text, llvm::isPrint))
+    return text.str();
   std::string result;
   const llvm::UTF8 *at = text.bytes_begin();
   while (at != text.bytes_end()) {
@@ -30,6 +33,16 @@ std::string displayName(llvm::StringRef symbol) {
   constexpr size_t longestDemangled = 4096;
   bool mangled = symbol.starts_with("_Z") && symbol.size() <= longestDemangled;
   return printable(mangled ? llvm::demangle(symbol) : symbol.str());
+}
+
+std::string withDisplayNames(llvm::StringRef message) {
+  std::string result;
+  while (!message.empty()) {
+    llvm::StringRef word = message.take_while([](char c) { return llvm::isAlnum(c) || c == '_'; });
+    result += word.empty() ? message.take_front().str() : displayName(word);
+    message = message.drop_front(std::max<size_t>(word.size(), 1));
+  }
+  return result;
 }
 
 } // namespace restep

@@ -13,4 +13,7 @@ std::string printable(llvm::StringRef text);
 /// A symbol name for people: demangled and printable.
 std::string displayName(llvm::StringRef symbol);
 
+/// `message` with each mangled name in it demangled.
+std::string withDisplayNames(llvm::StringRef message);
+
 } // namespace restep

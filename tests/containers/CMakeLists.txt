@@ -1,0 +1,1 @@
+restep_test(containers restep_containers)
