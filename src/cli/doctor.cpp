@@ -111,7 +111,7 @@ Status showVerdict(bool anyA0, ArrayRef<Candidate> candidates, const hook::Setti
 
   Section section("Verdict");
   if (!anyA0) {
-    section.line("no A0 board was found, so nothing here needs rewriting");
+    section.line("no A0 board was found, so the hook has nothing to do here");
     return Status::ok;
   }
   if (ours && !initFails && !renamed && settings.errors.empty()) {

@@ -1,0 +1,179 @@
+// `restep exec` and `restep doctor`, as a user runs them.
+
+#include "harness/samples.h"
+
+#include <gmock/gmock.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/JSON.h>
+
+namespace restep::testing {
+namespace {
+
+using namespace ::testing;
+using Words = std::vector<std::string>;
+
+struct Command : Test {
+  Outcome restep(Words arguments, Words environment = {}) {
+    arguments.insert(arguments.begin(), program);
+    environment.insert(environment.begin(), "RESTEP_CACHE_DIR=" + folder.path("cache"));
+    return run(arguments, environment);
+  }
+  /// The values of `field` in the report, each line of which must be JSON.
+  Words reported(StringRef field) {
+    Words values;
+    ByteVector report = readFile(folder.path("report"));
+    for (StringRef line : llvm::split(asText(report).rtrim(), '\n'))
+      if (llvm::json::Value event = must(llvm::json::parse(line)); event.getAsObject()->get(field))
+        values.push_back(event.getAsObject()->getString(field)->str());
+    return values;
+  }
+
+  TempDir folder;
+  std::string program = buildPath("bin/restep");
+  const std::string application = buildPath("tests/bin/hsa_application");
+};
+using Exec = Command;
+
+TEST_F(Exec, RewritesOnceForManyThreadsAndBoards) {
+  Outcome outcome =
+      restep({"exec", "--require-hook", "--report", folder.path("report"), "--", application, "8",
+              folder.write("a", sampleToRewrite()), folder.write("b", sampleAlreadySafe())});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.out, "69\n0\n");
+  EXPECT_EQ(outcome.err, "restep: 1 object rewritten, 1 already safe (18 loads in 1 process)\n");
+  EXPECT_THAT(reported("source"), Contains("rewriter").Times(2));
+}
+
+TEST_F(Exec, ReportsEveryChildAsItHappensAndSharesTheCache) {
+  folder.write("a", sampleToRewrite());
+  std::string script =
+      R"(cd "$1"; for n in 1 2 3; do "$0" 2 a & done; wait; "$0" 0 a; grep -c '"load"' report)";
+  Outcome outcome = restep({"exec", "--report", folder.path("report"), "--", "sh", "-c", script,
+                            application, folder.path()},
+                           {"RESTEP_CACHE=always"});
+  EXPECT_EQ(outcome.out, "69\n69\n69\n69\n10\n");
+  EXPECT_EQ(outcome.err, "restep: 1 object rewritten (10 loads in 4 processes)\n");
+  EXPECT_EQ(reported("source").back(), "cache");
+}
+
+TEST_F(Exec, CountsARefusalAndPassesOnTheFailure) {
+  Outcome outcome = restep({"exec", "--", application, "0", folder.write("a", sampleToRefuse())});
+  EXPECT_EQ(outcome.status, 9);
+  EXPECT_THAT(outcome.err,
+              AllOf(HasSubstr("barrier-isfirst"), HasSubstr("0 objects rewritten, 1 refused")));
+}
+
+TEST_F(Exec, SaysWhenTheHookNeverRan) {
+  Outcome outcome = restep({"exec", "--", "true"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("the hook never ran"));
+  EXPECT_EQ(restep({"exec", "--require-hook", "--", "true"}).status, 1);
+  EXPECT_EQ(restep({"exec", "--require-hook", "--", application, "0"}).status, 1);
+  EXPECT_EQ(restep({"exec", "--require-hook", "--", "sh", "-c", "exit 42"}).status, 42);
+  EXPECT_THAT(restep({"exec", "--", application, "0"}, {"HSA_HOTSWAP_DISABLE=1"}).err,
+              HasSubstr("HSA_HOTSWAP_DISABLE"));
+}
+
+TEST_F(Exec, LeavesArgumentsAndOtherToolsAlone) {
+  EXPECT_EQ(restep({"exec", "--", "printf", "%s|", "[1,2]", "--help", "", "--", "++", "rules"}).out,
+            "[1,2]|--help||--|++|rules|");
+  EXPECT_THAT(
+      restep({"exec", "--", "printenv", "HSA_TOOLS_LIB"}, {"HSA_TOOLS_LIB=libprofiler.so"}).out,
+      EndsWith("librestep_hook.so libprofiler.so\n"));
+}
+
+TEST_F(Exec, PassesSignalsBothWays) {
+  std::string trapping = R"(trap 'kill $!; exit 7' TERM; sleep 60 & kill -TERM $PPID; wait)";
+  EXPECT_EQ(restep({"exec", "--", "sh", "-c", trapping}).status, 7);
+  Outcome killed = restep({"exec", "--", "sh", "-c", "kill -KILL $$"});
+  EXPECT_LT(killed.status, 0);
+  EXPECT_THAT(killed.err, HasSubstr("the hook never ran"));
+}
+
+TEST_F(Exec, NamesWhatKeepsItFromStarting) {
+  auto fails = [](int status, const char *text) {
+    return AllOf(Field(&Outcome::status, status), Field(&Outcome::err, HasSubstr(text)));
+  };
+  EXPECT_THAT(restep({"exec"}), fails(2, "no program"));
+  EXPECT_THAT(restep({"exec", "true"}), fails(2, "write --"));
+  std::string script = R"("$0" exec -- "$1"; echo $?)"; // The harness hides these two statuses.
+  EXPECT_THAT(run({"sh", "-c", script, program, folder.path("absent")}),
+              FieldsAre(0, "127\n", HasSubstr("absent: cannot run")));
+  EXPECT_EQ(run({"sh", "-c", script, program, folder.write("text", "")}).out, "126\n");
+  EXPECT_THAT(restep({"exec", "--report", folder.path("no/r"), "--", "true"}),
+              fails(2, "cannot write"));
+  EXPECT_THAT(restep({"exec", "--", "true"}, {"RESTEP_LAYOUT=tidy"}), fails(2, "RESTEP_LAYOUT"));
+}
+
+#ifdef THREAD_SANITIZED_APPLICATION
+TEST_F(Exec, TheHookHasNoDataRace) {
+  Words command = {THREAD_SANITIZED_APPLICATION, "8"};
+  for (unsigned bias = 0; bias < 3; ++bias)
+    command.insert(command.end(), 4, folder.write(std::to_string(bias), sampleToRewrite(bias)));
+  for (std::string memo : {"0", "1M"}) {
+    Outcome outcome =
+        run(command, {"HSA_TOOLS_LIB=" THREAD_SANITIZED_HOOK, "RESTEP_CACHE=always",
+                      "RESTEP_CACHE_DIR=" + folder.path(memo + "cache"), "RESTEP_CACHE_BYTES=20K",
+                      "RESTEP_REPORT=" + folder.path("report"),
+                      "HSA_HOTSWAP_TRANSLATION_MEMO_BYTES=" + memo});
+    EXPECT_EQ(outcome.err, "");
+    EXPECT_THAT(outcome.out, EndsWith("71\n"));
+  }
+}
+#endif
+
+struct Doctor : Command {
+  void addNode(const std::string &node, uint64_t version, uint64_t revision) {
+    std::string path = "class/kfd/kfd/topology/nodes/" + node;
+    must(llvm::errorCodeToError(llvm::sys::fs::create_directories(folder.path(path))));
+    folder.write(path + "/properties",
+                 llvm::formatv("simd_count 4\ngfx_target_version {0}\ncapability {1}\n", version,
+                               revision << 22 | 0x2c20a280)
+                     .str());
+  }
+  /// `rocr` is the text that the runtime's library holds.
+  Outcome doctor(StringRef rocr, const Words &environment = {}, Words launcher = {}) {
+    llvm::append_values(launcher, "doctor", "--sysfs", folder.path(), "--rocr",
+                        folder.write("libhsa-runtime64.so.1", rocr));
+    return restep(launcher, environment);
+  }
+
+  const std::string byName = "libhsa_hotswap_rocjitsu.so";
+  const std::string hook = buildPath("lib/librestep_hook.so");
+};
+
+TEST_F(Doctor, ShowsEachGpuAndItsStepping) {
+  EXPECT_THAT(doctor("").out, HasSubstr("none that the amdgpu driver lists"));
+  addNode("0", 0, 0);
+  addNode("2", 90010, 0);
+  addNode("10", 120500, 1);
+  Outcome outcome = doctor("");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, ContainsRegex("GPUs +node 2: gfx90a\n +node 10: gfx1250, stepping B0"));
+  EXPECT_EQ(doctor("", {"RESTEP_STEPPING=a0"}).status, 1);
+}
+
+TEST_F(Doctor, TellsWhichHookAnA0WouldGet) {
+  addNode("1", 120500, 0);
+  auto says = [](int status, const char *text) {
+    return AllOf(Field(&Outcome::status, status), Field(&Outcome::out, HasSubstr(text)));
+  };
+  EXPECT_THAT(doctor(""), says(1, "ROCr would load none"));
+  EXPECT_THAT(doctor("", {"HSA_TOOLS_LIB=" + hook}), says(0, "(in HSA_TOOLS_LIB): restep's"));
+  EXPECT_THAT(doctor("HSA_TOOLS_DISABLE_REGISTER", {"HSA_TOOLS_LIB=" + hook}), says(1, "profiler"));
+  EXPECT_THAT(doctor("amd_comgr_hotswap_rewrite"), says(1, "opened as Comgr"));
+
+  EXPECT_THAT(doctor(byName), says(1, "hsa_init fails"));
+  EXPECT_THAT(doctor(byName, {}, {"exec", "--", program}), says(0, "(opened by name): restep's"));
+  folder.write(byName, "another hook");
+  EXPECT_THAT(doctor(byName), says(1, "(opened by name): not restep's"));
+  folder.write(byName, readFile(hook));
+  EXPECT_THAT(doctor(byName), says(0, "stepping A0"));
+  EXPECT_THAT(doctor(byName, {"HSA_HOTSWAP_DISABLE=1"}),
+              says(1, "HSA_HOTSWAP_DISABLE=1 turns the hook off"));
+  EXPECT_THAT(doctor(byName, {"RESTEP_E5M3=\x1b[2J"}), says(1, "every gfx1250 load will fail"));
+}
+
+} // namespace
+} // namespace restep::testing
