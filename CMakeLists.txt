@@ -13,6 +13,7 @@ project(restep VERSION 0.1.0 LANGUAGES C CXX
 
 option(RESTEP_WERROR "Treat compiler warnings as errors" OFF)
 set(RESTEP_SANITIZE "" CACHE STRING "Sanitizers for all targets, as in -fsanitize=")
+option(RESTEP_FUZZ "Instrument for libFuzzer; see fuzz/CMakeLists.txt" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
 include(GNUInstallDirs)
@@ -21,6 +22,7 @@ include(cmake/Targets.cmake)
 
 restep_add_subdirectories(src)
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 if(BUILD_TESTING)
   enable_testing()
   find_package(GTest REQUIRED)

@@ -14,7 +14,8 @@ configure:
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 test: all
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	RESTEP_TEST_FILES=$(abspath $(BUILD))/test-files \
+	  ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
 lint: all
 	@scripts/install-deps --lint
@@ -39,3 +40,16 @@ bench: all corpus
 
 bench-docs: all corpus
 	@$(BENCH) --docs docs
+
+# Fuzzing: see docs/fuzzing.md. It starts from the files that `make test` leaves behind.
+FUZZ_SECONDS ?= 600
+FUZZER ?= fuzzer
+
+.PHONY: fuzz
+
+fuzz: configure
+	@scripts/install-deps --lint
+	@test -d $(BUILD)/test-files || $(MAKE) test
+	cmake --build $(BUILD) --target $(FUZZER)
+	fuzz/run $(BUILD)/$(FUZZER)-build/bin/restep-fuzz $(BUILD)/test-files $(BUILD)/fuzz/work \
+	  $(FUZZ_SECONDS) $(ONLY)

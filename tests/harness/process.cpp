@@ -5,10 +5,29 @@
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Program.h>
+#include <llvm/Support/xxhash.h>
 
 namespace restep::testing {
 
-ByteVector readFile(const std::string &path) { return must(InputFile::open(path)).bytes().vec(); }
+namespace {
+
+/// With RESTEP_TEST_FILES set, small binary files are kept in that folder, to seed the fuzzer.
+void keepForFuzzing(Bytes file) {
+  const char *folder = std::getenv("RESTEP_TEST_FILES");
+  if (!folder || file.size() > 32768 || !llvm::is_contained(file, 0))
+    return;
+  must(llvm::errorCodeToError(llvm::sys::fs::create_directories(folder)));
+  must(writeFile(llvm::formatv("{0}/{1:x-16}", folder, llvm::xxh3_64bits(file)).str(),
+                 Image(file.vec())));
+}
+
+} // namespace
+
+ByteVector readFile(const std::string &path) {
+  ByteVector contents = must(InputFile::open(path)).bytes().vec();
+  keepForFuzzing(contents);
+  return contents;
+}
 
 TempDir::TempDir() {
   llvm::SmallString<128> created;
@@ -19,6 +38,7 @@ TempDir::TempDir() {
 TempDir::~TempDir() { std::ignore = llvm::sys::fs::remove_directories(root); }
 
 std::string TempDir::write(const std::string &name, Bytes contents) const {
+  keepForFuzzing(contents);
   must(writeFile(path(name), Image(contents.vec())));
   return path(name);
 }

@@ -1,0 +1,115 @@
+// Targets for the file formats: code objects with their DWARF, metadata and containers.
+#include "target.h"
+
+#include "containers/walk.h"
+#include "object/notes.h"
+#include "object/writer.h"
+
+#include <llvm/BinaryFormat/ELF.h>
+#include <llvm/Support/MathExtras.h>
+
+namespace restep::fuzz {
+namespace {
+
+using object::CodeObject;
+
+void readArguments(const CodeObject &object) {
+  for (const object::Kernel &kernel : object.kernels)
+    if (kernel.metadata)
+      accepted(object::argumentsOf(*kernel.metadata));
+}
+
+/// Opens a gap in the middle of each code section, and moves it all if the object is linked.
+object::ObjectChanges moveCode(const CodeObject &object) {
+  object::ObjectChanges changes;
+  for (unsigned index : object.sectionsByAddress) {
+    const object::Section &section = object.sections[index];
+    if (!section.isCode())
+      continue;
+    changes.code.push_back({index});
+    Image &image = object.relocatable ? changes.code.back().contents : changes.appended;
+    uint64_t base = object.relocatable ? section.address : object::appendAddress(object);
+    uint32_t half = section.size / 8 * 4, rest = section.size - half, gap = 256;
+    uint64_t start = base + image.size();
+    changes.addresses.runs.push_back({section.address, start, half, half, true});
+    changes.addresses.runs.push_back({section.address + half, start + half, 0, gap});
+    changes.addresses.runs.push_back(
+        {section.address + half, start + half + gap, rest, rest, true});
+    image.appendView(section.bytes.take_front(half));
+    image.padTo(image.size() + gap);
+    image.appendView(section.bytes.drop_front(half));
+    image.padTo(llvm::alignTo(image.size(), 4));
+  }
+  changes.kernels.assign(object.kernels.size(), {.vgprs = 300, .sgprs = 100, .scratchBytes = 4096});
+  return changes;
+}
+
+/// Gives each kernel's first instructions a trampoline.
+object::ObjectChanges addTrampolines(const CodeObject &object) {
+  constexpr uint32_t size = 64;
+  object::ObjectChanges changes;
+  for (const object::Kernel &kernel : object.kernels) {
+    uint64_t address = object::appendAddress(object) + changes.appended.size();
+    changes.addresses.detours.push_back({kernel.entry, address, size, size, true});
+    changes.addedSymbols.push_back({"trampoline", address, size});
+    changes.appended.padTo(changes.appended.size() + size);
+  }
+  return changes;
+}
+
+void readAndWriteObject(Bytes input) {
+  std::optional<CodeObject> object = accepted(CodeObject::parse(input));
+  if (!object)
+    return;
+  readArguments(*object);
+  for (auto change : {moveCode, addTrampolines}) {
+    object::ObjectChanges changes = change(*object);
+    std::vector<std::string> warnings;
+    if (std::optional<Image> image = accepted(writeObject(*object, changes, true, warnings))) {
+      ByteVector output = image->toBytes();
+      CodeObject again = require(CodeObject::parse(output), "what is written can be read");
+      require(again.kernels.size() == object->kernels.size(), "every kernel is kept");
+    }
+  }
+}
+
+void readNoteSection(Bytes input) {
+  CodeObject object;
+  object.sections = {{.type = llvm::ELF::SHT_NOTE, .size = input.size(), .bytes = input}};
+  object.kernels = {{.name = "k"}};
+  if (!llvm::errorToBool(object::readMetadata(object)))
+    readArguments(object);
+}
+
+/// Lengthens every gfx1250 object, and looks for each again in the new container.
+void rebuildContainer(Bytes input) {
+  auto lengthen = [](const containers::FoundObject &found) -> Expected<std::optional<Image>> {
+    if (!found.isGfx1250)
+      return std::nullopt;
+    Image longer(found.bytes.vec());
+    longer.padTo(longer.size() + 4096);
+    return longer;
+  };
+  std::optional<containers::Replaced> replaced =
+      accepted(containers::replaceObjects(input, lengthen));
+  if (!replaced || !replaced->output)
+    return;
+  auto compare = [](const containers::FoundObject &before, Bytes after) {
+    require(after.take_front(before.bytes.size()) == before.bytes, "each object is in its place");
+    return Error::success();
+  };
+  require(containers::forEachObjectPair(input, replaced->output->toBytes(), compare),
+          "a rebuilt container can be read");
+}
+
+constexpr Target targets[] = {
+    {"object", readAndWriteObject, wholeObject},
+    {"metadata", readNoteSection, [](Bytes file) { return sectionOf(file, ".note"); }},
+    {"containers", rebuildContainer,
+     [](Bytes file) { return wholeObject(file).empty() ? file : Bytes(); }}};
+
+} // namespace
+
+ArrayRef<Target> parserTargets() { return targets; }
+
+} // namespace restep::fuzz
