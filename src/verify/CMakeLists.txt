@@ -1,0 +1,1 @@
+restep_library(verify restep_emulator restep_mc restep_object restep_rules restep_support)

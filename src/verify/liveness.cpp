@@ -1,0 +1,100 @@
+// Liveness on demand. Only the few registers that a replacement leaves changed are asked about, so
+// each question is a search forward for a reader. A search that finds none is remembered, which
+// keeps the total linear for each register.
+//
+// A vector write leaves inactive lanes alone. It ends the search only while EXEC is what it was at
+// the start. After that it merely hides the old value, until EXEC changes again.
+#include "verify/liveness.h"
+
+namespace restep::verify {
+namespace {
+
+enum class Exposure : uint8_t {
+  activeLanes, ///< The old value is in the lanes that are active now, and in no others.
+  anyLanes,
+  inactiveLanes,
+};
+
+struct State {
+  NodeId id;
+  Exposure exposure;
+  /// The search entered this function by a call, and has gone on behind that call separately.
+  bool inCallee;
+
+  uint8_t mark() const { return 1 << (2 * static_cast<unsigned>(exposure) + inCallee); }
+};
+
+enum class Effect : uint8_t { none, reads, kills };
+
+Effect applyTo(State &state, const Node &node, Register name) {
+  const Decoded &instruction = *node.instruction;
+  if (instruction.filler != Filler::no)
+    return Effect::none;
+  bool overwritten = false, changesExec = node.isCall();
+  bool hidden = state.exposure == Exposure::inactiveLanes && !instruction.crossesLanes;
+  for (const Access &access : node.accesses()) {
+    changesExec |= access.written && access.covers(mc::code::exec);
+    if (!access.covers(name))
+      continue;
+    if (access.read && !hidden)
+      return Effect::reads;
+    overwritten |= access.overwritten;
+  }
+  if (overwritten) {
+    // A matrix instruction runs with every lane active.
+    if (name < firstVgpr || state.exposure == Exposure::activeLanes || instruction.isMatrix)
+      return Effect::kills;
+    state.exposure = Exposure::inactiveLanes;
+  }
+  if (changesExec)
+    state.exposure = Exposure::anyLanes;
+  return Effect::none;
+}
+
+} // namespace
+
+uint8_t &Liveness::marksOf(Register name, NodeId id) {
+  std::vector<std::unique_ptr<Page>> &pages = deadStates[name];
+  pages.resize(program.size() / pageSize + 1);
+  std::unique_ptr<Page> &page = pages[id / pageSize];
+  if (!page)
+    page = std::make_unique<Page>();
+  return (*page)[id % pageSize];
+}
+
+NodeId Liveness::readerOf(NodeId start, Register name, Lanes lanes) {
+  std::vector<State> visited;
+  auto visit = [&](State state) {
+    uint8_t &marks = marksOf(name, state.id);
+    if (!(marks & state.mark()))
+      visited.push_back(state);
+    marks |= state.mark();
+  };
+  bool activeOnly = name >= firstVgpr && lanes == Lanes::active;
+  visit({start, activeOnly ? Exposure::activeLanes : Exposure::anyLanes, false});
+
+  for (size_t index = 0; index != visited.size(); ++index) {
+    State state = visited[index];
+    const Node &node = program[state.id];
+    Effect effect = applyTo(state, node, name);
+    if (effect == Effect::kills)
+      continue;
+    bool unseen = node.flow == Flow::unreadable || state.id == program.computedJump ||
+                  (node.isOpen && node.isCall() && program.callsOutside);
+    auto goOn = [&](NodeId id) { visit({id, state.exposure, state.inCallee}); };
+    program.forEachSuccessor(state.id, goOn);
+    if (node.isCall() || node.isOpen)
+      program.forEachCallee(state.id, [&](NodeId id) { visit({id, state.exposure, true}); });
+    if (node.isOpen && !node.isCall() && !state.inCallee)
+      unseen |= !program.forEachReturnPoint(node.function, goOn);
+
+    if (effect == Effect::reads || unseen) {
+      for (State undone : visited)
+        marksOf(name, undone.id) &= ~undone.mark();
+      return state.id;
+    }
+  }
+  return noNode;
+}
+
+} // namespace restep::verify
