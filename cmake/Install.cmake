@@ -7,7 +7,8 @@ set(generated ${PROJECT_BINARY_DIR}/packaging)
 # Programs and libraries.
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(hotswap-rewrite PROPERTIES INSTALL_RPATH $ORIGIN/${libdir_from_bindir})
-install(TARGETS restep hotswap-rewrite restep_hook)
+install(TARGETS restep restep-build hotswap-rewrite restep_hook)
+install(TARGETS restep_passes DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/restep/hook
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/restep)
 install(TARGETS restep_api restep_comgr EXPORT restep
@@ -51,6 +52,6 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Checks, rewrites and verifies AMD GPU code, ahead of time or as ROCr loads it.")
 # Listed by hand, because dpkg-shlibdeps would make LLVM a requirement for all of restep.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${libc}), libgcc-s1, liblzma5, libstdc++6, libzstd1, zlib1g")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang-22, libllvm22, lld-22")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-22, libllvm22, lld-22")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${packaging}/triggers)
 include(CPack)

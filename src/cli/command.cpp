@@ -131,7 +131,9 @@ int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> 
 
   endCleanlyOnSignals();
   Status status = runCommand(*chosen);
-  return static_cast<int>(worse(status, closeStandardStreams()));
+  Status closed = closeStandardStreams();
+  // `exec` ends with its program's status, which has no rank among ours.
+  return static_cast<int>(closed == Status::ok ? status : worse(status, closed));
 }
 
 void printFailure(const Failure &failure) {

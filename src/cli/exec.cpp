@@ -25,7 +25,7 @@ Error startJournal(const char *variable, StringRef path) {
   TRY(llvm::errorCodeToError(fs::make_absolute(absolute)));
   int descriptor = open(absolute.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
   if (descriptor < 0)
-    return within(path, badInput("cannot write: {0}", llvm::sys::StrError()));
+    return systemError(path, "write");
   close(descriptor);
   setenv(variable, absolute.c_str(), /*replace=*/1);
   return Error::success();
