@@ -24,7 +24,7 @@ _restep() {
     choices=$("$program" rules | sed -n '2,$s/^\([a-z0-9-]\+\) .*/\1/p')
   elif [[ $previous == --* ]]; then
     choices=$("$program" "$command" --help 2>/dev/null |
-      sed -n "s/^  $previous [^ ]*{\([^}]*\)}.*/\1/p" | tr , ' ')
+      sed -n "s/^  $previous \([a-z0-9]*|[a-z0-9|]*\).*/\1/p" | tr '|' ' ')
   fi
   mapfile -t COMPREPLY < <(compgen -W "${choices-}" -- "$word")
 }

@@ -6,6 +6,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <llvm/ADT/StringExtras.h>
 
 namespace restep::cli {
 namespace {
@@ -43,7 +44,8 @@ Argument &Argument::required() {
 }
 
 Argument &Argument::oneOf(const std::vector<std::string> &choices) {
-  option->transform(CLI::IsMember(choices, CLI::ignore_case))->type_name("");
+  option->transform(CLI::IsMember(choices, CLI::ignore_case).description(""));
+  option->type_name(llvm::join(choices, "|"));
   return *this;
 }
 
