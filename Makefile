@@ -53,3 +53,9 @@ fuzz: configure
 	cmake --build $(BUILD) --target $(FUZZER)
 	fuzz/run $(BUILD)/$(FUZZER)-build/bin/restep-fuzz $(BUILD)/test-files $(BUILD)/fuzz/work \
 	  $(FUZZ_SECONDS) $(ONLY)
+
+# `restep build` against stock LLVM on real sources: see docs/build.md.
+.PHONY: bench-compiler
+
+bench-compiler: all
+	@python3 -B bench/compare_stock.py --build $(BUILD) --work $(BENCH_WORK)/compiler $(ONLY)

@@ -8,7 +8,10 @@ target_link_libraries(restep PRIVATE
   restep_hook_core
   restep_emulator
   restep_rules
+  restep_containers
+  restep_report
   restep_support
+  restep_toolchain
 )
 # Start-up time is most of the cost of a small object.
 if(NOT RESTEP_SANITIZE)

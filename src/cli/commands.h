@@ -5,8 +5,10 @@
 
 namespace restep::cli {
 
+std::unique_ptr<Command> makeBuildCommand();
 std::unique_ptr<Command> makeDoctorCommand();
 std::unique_ptr<Command> makeExecCommand();
+std::unique_ptr<Command> makeInspectCommand();
 std::unique_ptr<Command> makeRulesCommand();
 std::unique_ptr<Command> makeRunCommand();
 

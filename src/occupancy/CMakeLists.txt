@@ -1,1 +1,1 @@
-restep_library(occupancy restep_support)
+restep_library(occupancy)

@@ -1,1 +1,1 @@
-restep_library(report restep_rules restep_support)
+restep_library(report restep_inspect restep_rules restep_support)

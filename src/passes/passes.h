@@ -1,0 +1,59 @@
+// restep's two IR passes, and the pipelines that they run in. It needs none of LLVM's IR headers.
+#pragma once
+
+#include <llvm/ADT/StringMap.h>
+
+#include <vector>
+
+namespace llvm {
+class Function;
+class Module;
+class PassBuilder;
+class TargetMachine;
+template <typename Unit, typename... Extra> class AnalysisManager;
+} // namespace llvm
+
+namespace restep::passes {
+
+/// The names of the passes, in a pipeline and in their remarks.
+inline constexpr const char *boundsPass = "restep-occupancy-bounds";
+inline constexpr const char *arraysPass = "restep-private-arrays";
+
+/// Gives each function the wave and workgroup ranges of the kernels that call it. With `clone`, a
+/// callee is first copied for kernels that would lose waves or spill by sharing it.
+void propagateBounds(llvm::Module &module, bool clone);
+
+enum class Place { automatic, lds, scratch };
+
+/// How to treat one kernel's arrays, once it has been compiled and measured.
+struct Strategy {
+  enum class Order { byCost, registersFirst, ldsFirst } order = Order::byCost;
+  /// The waves that its registers allow, or 0. LDS that more waves would have needed is free.
+  unsigned waves = 0;
+  /// Registers take only small arrays of one type that are indexed directly.
+  bool simpleOnly = false;
+};
+
+struct ArrayOptions {
+  Place place = Place::automatic;
+  /// Leave scalar variables where they are, and do not tidy the generated code.
+  bool unoptimised = false;
+  llvm::StringMap<Strategy> strategies; ///< By kernel.
+};
+
+/// Moves private arrays to registers or LDS. Returns the functions that changed.
+std::vector<llvm::Function *> placeArrays(llvm::Module &module,
+                                          llvm::AnalysisManager<llvm::Function> &analyses,
+                                          const ArrayOptions &options);
+
+/// Teaches `builder` the names of both passes, and adds them to its default pipelines.
+void registerPasses(llvm::PassBuilder &builder, Place place);
+
+/// Runs LLVM's pipeline for `level`, with the bounds pass unless `stock`. At level 0 nothing else
+/// runs.
+void optimise(llvm::Module &module, llvm::TargetMachine &machine, unsigned level, bool stock);
+
+/// Runs the array pass, which follows `optimise`.
+void runArrayPass(llvm::Module &module, llvm::TargetMachine &machine, const ArrayOptions &options);
+
+} // namespace restep::passes

@@ -1,0 +1,55 @@
+#include "toolchain/target.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/TargetParser/TargetParser.h>
+#include <llvm/TargetParser/Triple.h>
+
+namespace restep::toolchain {
+namespace {
+
+namespace amdgpu = llvm::AMDGPU;
+
+Error addSetting(Target &target, amdgpu::GPUKind kind, StringRef setting) {
+  StringRef name = setting.drop_back(setting.ends_with("+") || setting.ends_with("-"));
+  unsigned flag = name == "xnack"     ? amdgpu::FEATURE_XNACK
+                  : name == "sramecc" ? amdgpu::FEATURE_SRAMECC
+                                      : amdgpu::FEATURE_NONE;
+  if (name == setting || !(amdgpu::getArchAttrAMDGCN(kind) & flag))
+    return badInput("{0} has no setting '{1}'", target.processor, setting);
+  target.id += ":" + setting.str();
+  target.features.push_back(setting.back() + name.str());
+  return Error::success();
+}
+
+} // namespace
+
+Expected<Target> parseTarget(StringRef gpu, StringRef triple, StringRef features) {
+  Target target{triple.trim().lower()};
+  std::string lowerGpu = gpu.trim().lower();
+  StringRef id = lowerGpu;
+  if (size_t start = id.find("-gfx"); id.starts_with("amdgcn-") && start != StringRef::npos) {
+    if (target.triple.empty())
+      target.triple = id.take_front(start).rtrim('-');
+    id = id.drop_front(start + 1);
+  }
+  if (!target.triple.empty() && !llvm::Triple(target.triple).isAMDGCN())
+    return badInput("'{0}' is not an amdgcn triple, such as amdgcn-amd-amdhsa", triple);
+
+  auto [name, settings] = id.split(':');
+  amdgpu::GPUKind kind = amdgpu::parseArchAMDGCN(name);
+  if (kind == amdgpu::GK_NONE)
+    return badInput("unknown GPU '{0}'; names look like gfx1250, gfx942 or gfx90a:xnack+", gpu);
+  target.id = target.processor = amdgpu::getArchNameAMDGCN(kind);
+  for (StringRef setting : llvm::split(settings, ':'))
+    if (!setting.empty())
+      TRY(addSetting(target, kind, setting));
+
+  for (StringRef feature : llvm::split(features, ',')) {
+    feature = feature.trim();
+    if (!feature.empty())
+      target.features.push_back((feature[0] == '+' || feature[0] == '-' ? "" : "+") + feature.lower());
+  }
+  return target;
+}
+
+} // namespace restep::toolchain

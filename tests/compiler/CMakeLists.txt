@@ -1,0 +1,2 @@
+restep_test(compiler restep_emulator restep_inspect)
+add_dependencies(compiler_test restep restep-build restep_passes)
