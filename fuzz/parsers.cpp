@@ -40,6 +40,9 @@ object::ObjectChanges moveCode(const CodeObject &object) {
     image.appendView(section.bytes.drop_front(half));
     image.padTo(llvm::alignTo(image.size(), 4));
   }
+  for (auto [index, relocation] : llvm::enumerate(object.relocations))
+    changes.relocations.push_back(
+        {index, changes.addresses.start(relocation.address), relocation.addend});
   changes.kernels.assign(object.kernels.size(), {.vgprs = 300, .sgprs = 100, .scratchBytes = 4096});
   return changes;
 }

@@ -254,6 +254,8 @@ Error readRelocations(CodeObject &object, const Section &table) {
         !fitsWithin(address - section->address, patchedBytes(raw.getType()), section->size))
       return badInput("a relocation in {0} patches {1:x}, which is outside its section", table.name,
                       raw.r_offset);
+    if (section->type == SHT_NOTE)
+      return badInput("a relocation in {0} patches a note", table.name);
     object.relocations.push_back({address, raw.r_addend, raw.getType(),
                                   raw.getSymbol() ? &symbols[raw.getSymbol()] : nullptr,
                                   table.offset + at, object.indexOf(table)});
@@ -275,9 +277,9 @@ Error findDescriptors(CodeObject &object) {
   uint64_t previous = 0;
   for (auto [address, name] : found) {
     const Section *section = object.sectionAt(address);
-    if (!section ||
-        !fitsWithin(address - section->address, sizeof(Descriptor), section->bytes.size()))
-      return badInput("the descriptor of kernel {0} is not in the file", name);
+    if (!section || section->type != SHT_PROGBITS ||
+        !fitsWithin(address - section->address, sizeof(Descriptor), section->size))
+      return badInput("the descriptor of kernel {0} is not among the file's data", name);
     if (!object.kernels.empty() && address != previous && address - previous < sizeof(Descriptor))
       return badInput("the descriptor of kernel {0} overlaps another", name);
     object.kernels.push_back(
