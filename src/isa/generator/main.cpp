@@ -1,0 +1,133 @@
+// usage: restep_isa_tables OPCODES.inc TABLES.inc
+//
+// Writes the list of gfx1250 opcodes, their descriptions, and the scanner's two tables.
+#include "isa/generator/probe.h"
+
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+#include <set>
+#include <span>
+#include <utility>
+
+namespace restep::isa::generator {
+namespace {
+
+struct Tables {
+  std::vector<ProbedOp> ops = {{"invalid", {"", 0, 0, Family::invalid, Class::invalid, 1}},
+                               {"zero_word", {"", 0, 0, Family::invalid, Class::padding, 1}}};
+  std::vector<ScanEntry> entries = {{}};
+  std::array<FamilyRow, 512> rows;
+  std::array<bool, 512> claimed{};
+};
+
+/// The fast path handles a plain instruction with at most one 32-bit literal.
+uint16_t slowMarksOf(const FamilyLayout &layout, const OpInfo &info) {
+  if (info.kind != Class::plain || info.has(ownLiteral))
+    return alwaysMarked;
+  uint16_t marks = 0;
+  for (size_t index = 0; index < layout.literalFields.size(); ++index) {
+    std::span fields(info.fields, info.fieldCount);
+    auto field = std::ranges::find(fields, layout.literalFields[index], &Field::bit);
+    unsigned slow = longLiteral | dpp;
+    if (field == fields.end() || layout.family == Family::vopd3)
+      slow |= extraWord;
+    if (field != fields.end() && field->registers == 2)
+      slow |= scratchBase;
+    marks |= slow << index * marksPerField;
+  }
+  return marks;
+}
+
+void addFamily(Tables &tables, const FamilyLayout &layout) {
+  FamilyRow row;
+  row.firstEntry = tables.entries.size();
+  row.opcodeMask = (1U << layout.opcodeBits) - 1;
+  row.opcodeShift = layout.opcodeShift;
+  row.words = layout.words;
+  for (size_t index = 0; index < layout.literalFields.size(); ++index) {
+    row.sourceShift[index] = layout.literalFields[index];
+    row.sourceMask[index] = layout.fields.back().kind == FieldKind::scalarSource ? 0xff : 0x1ff;
+  }
+
+  for (unsigned opcode = 0; opcode <= row.opcodeMask; ++opcode) {
+    ScanEntry &entry = tables.entries.emplace_back();
+    uint32_t word = layout.first << 23 | opcode << layout.opcodeShift;
+    // LLVM reads the zero word as an instruction, and unknown tensor opcodes as v_fma_mix.
+    bool misread = word == 0 || (layout.family == Family::tensor && opcode >> 1 != 0x62);
+    std::optional<ProbedOp> op = probe(layout, opcode);
+    if (!op || misread || tables.claimed[word >> 23])
+      continue;
+    completeTraits(*op);
+    entry.op = tables.ops.size();
+    entry.slowMarks = slowMarksOf(layout, op->info);
+    entry.writesSgpr = op->info.has(writesSgpr);
+    entry.switchesBanks = op->name == "s_set_vgpr_msb";
+    tables.ops.push_back(*op);
+  }
+
+  for (uint32_t top = layout.first; top <= layout.last; ++top)
+    if (!std::exchange(tables.claimed[top], true))
+      tables.rows[top] = row;
+}
+
+void writeOpcodes(std::ostream &out, const Tables &tables) {
+  std::set<std::string> names;
+  for (size_t index = 0; index < tables.ops.size(); ++index) {
+    const ProbedOp &op = tables.ops[index];
+    // LLVM prints a few VOP3 forms just as their short forms.
+    if (op.info.family != Family::vopd && op.info.family != Family::vopd3)
+      out << op.name << (names.insert(op.name).second ? "" : "_e64") << " = " << index << ",\n";
+  }
+}
+
+void writeTables(std::ostream &out, const Tables &tables) {
+  out << "const OpInfo opTable[] = {\n";
+  for (const auto &[name, info] : tables.ops) {
+    out << "{\"" << name << "\", " << info.encoding << "U, " << info.traits << ", Family("
+        << int(info.family) << "), Class(" << int(info.kind) << "), " << +info.words << ", "
+        << +info.fieldCount << ", {";
+    for (const Field &field : std::span(info.fields, info.fieldCount))
+      out << "{" << +field.bit << ", FieldKind(" << int(field.kind) << "), Role(" << int(field.role)
+          << "), Access(" << int(field.access) << "), " << +field.registers << ", "
+          << field.halfSelect << "}, ";
+    out << "}},\n";
+  }
+  out << "};\nconst size_t opCount = " << tables.ops.size() << ";\n";
+
+  out << "const ScanEntry scanEntries[] = {\n";
+  for (const ScanEntry &entry : tables.entries)
+    out << "{" << entry.op << ", " << entry.slowMarks << ", " << entry.writesSgpr << ", "
+        << entry.switchesBanks << "},\n";
+
+  out << "};\nconst FamilyRow familyRows[512] = {\n";
+  for (const FamilyRow &row : tables.rows) {
+    out << "{" << row.firstEntry << ", " << row.opcodeMask << ", {";
+    for (uint16_t mask : row.sourceMask)
+      out << mask << ", ";
+    out << "}, {";
+    for (uint8_t shift : row.sourceShift)
+      out << +shift << ", ";
+    out << "}, " << +row.opcodeShift << ", " << +row.words << "},\n";
+  }
+  out << "};\n";
+}
+
+} // namespace
+} // namespace restep::isa::generator
+
+int main(int argc, char **argv) {
+  using namespace restep::isa::generator;
+  if (argc != 3) {
+    std::cerr << "usage: restep_isa_tables OPCODES.inc TABLES.inc\n";
+    return 2;
+  }
+  Tables tables;
+  for (const FamilyLayout &layout : familyLayouts())
+    addFamily(tables, layout);
+
+  std::ofstream opcodes(argv[1]), descriptions(argv[2]);
+  writeOpcodes(opcodes, tables);
+  writeTables(descriptions, tables);
+  return opcodes.flush() && descriptions.flush() ? 0 : 1;
+}
