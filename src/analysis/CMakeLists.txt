@@ -1,0 +1,1 @@
+restep_library(analysis restep_isa restep_object restep_occupancy)

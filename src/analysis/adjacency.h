@@ -1,0 +1,30 @@
+// The edges of a directed graph, packed by source.
+#pragma once
+
+#include "support/bytes.h"
+
+#include <numeric>
+
+namespace restep::analysis {
+
+class Adjacency {
+public:
+  Adjacency() = default;
+
+  /// `forEachEdge(add)` calls `add(from, to)` for each edge. It runs twice.
+  Adjacency(size_t nodes, auto forEachEdge) : offsets(nodes + 2) {
+    forEachEdge([&](uint32_t from, uint32_t) { ++offsets[from + 2]; });
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+    targets.resize(offsets.back());
+    forEachEdge([&](uint32_t from, uint32_t to) { targets[offsets[from + 1]++] = to; });
+  }
+
+  ArrayRef<uint32_t> operator[](uint32_t from) const {
+    return {targets.data() + offsets[from], targets.data() + offsets[from + 1]};
+  }
+
+private:
+  std::vector<uint32_t> offsets, targets;
+};
+
+} // namespace restep::analysis

@@ -1,0 +1,65 @@
+// One bit for each word of code: all that is kept about a plain instruction.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+namespace restep::analysis {
+
+/// A word of code, by its offset in the file divided by 4.
+using Pos = uint32_t;
+constexpr Pos noPos = ~Pos{0};
+
+class Bitmap {
+public:
+  Bitmap() = default;
+  /// Holds every position up to and including `last`.
+  explicit Bitmap(Pos last) : words(last / 64 + 1) {}
+
+  bool operator[](Pos at) const { return words[at / 64] >> at % 64 & 1; }
+  void set(Pos at) { words[at / 64] |= uint64_t{1} << at % 64; }
+
+  /// Sets `bits` in the group of 64 that holds `at`, while other threads do the same.
+  void setShared(Pos at, uint64_t bits) {
+    if (bits)
+      std::atomic_ref(words[at / 64]).fetch_or(bits, std::memory_order_relaxed);
+  }
+  void setShared(Pos at) { setShared(at, uint64_t{1} << at % 64); }
+
+  /// The first set position from `from` up to `end`, or else `end`.
+  Pos next(Pos from, Pos end) const {
+    for (; from < end; from = (from | 63) + 1)
+      if (uint64_t bits = words[from / 64] >> from % 64)
+        return std::min<Pos>(from + std::countr_zero(bits), end);
+    return end;
+  }
+
+  /// The last set position from `begin` up to `before`, or else noPos.
+  Pos previous(Pos begin, Pos before) const {
+    for (; before > begin; before = (before - 1) & ~63U)
+      if (uint64_t bits = words[(before - 1) / 64] << (63 - (before - 1) % 64)) {
+        Pos found = before - 1 - std::countl_zero(bits);
+        return found >= begin ? found : noPos;
+      }
+    return noPos;
+  }
+
+  /// Prepares for rank(), after which no bit may change.
+  void index() {
+    counts.resize(words.size());
+    for (size_t word = 1; word < words.size(); ++word)
+      counts[word] = counts[word - 1] + std::popcount(words[word - 1]);
+  }
+  /// How many positions up to and including `at` are set.
+  uint32_t rank(Pos at) const {
+    return counts[at / 64] + std::popcount(words[at / 64] << (63 - at % 64));
+  }
+
+private:
+  std::vector<uint64_t> words;
+  std::vector<uint32_t> counts;
+};
+
+} // namespace restep::analysis

@@ -1,0 +1,29 @@
+// The units in which code is rewritten and moved.
+//
+// A function here is the shortest range that no branch, fall-through or symbol crosses. That is
+// usually one function of the source, but hand-written code may tie several together.
+#pragma once
+
+#include "analysis/graph.h"
+
+namespace restep::analysis {
+
+struct Function {
+  BlockId firstBlock = 0, endBlock = 0;
+  Pos begin = 0, end = 0; ///< Without the padding that follows.
+  bool hasComputedJump = false, hasMatrix = false;
+};
+
+struct Functions {
+  /// Stands for every unresolved transfer's target, in `callers` and `callees`.
+  uint32_t anywhere() const { return all.size(); }
+
+  std::vector<Function> all; ///< By position.
+  /// Between functions: calls, and jumps from one to another.
+  Adjacency callers, callees;
+};
+
+/// Also sets Block::function.
+Functions findFunctions(const Text &text, Graph &graph);
+
+} // namespace restep::analysis

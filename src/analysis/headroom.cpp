@@ -1,0 +1,133 @@
+#include "analysis/headroom.h"
+
+#include "analysis/window.h"
+#include "occupancy/occupancy.h"
+
+namespace restep::analysis {
+namespace {
+
+occupancy::Usage usageOf(const object::Kernel &kernel, unsigned vgprs) {
+  return {vgprs, 0, kernel.descriptor.ldsBytes,
+          kernel.metadata ? kernel.metadata->maxWorkgroupSize : 0};
+}
+
+Resources namedBy(const Program &program, const Function &function) {
+  isa::RegisterSet set;
+  for (BlockId id = function.firstBlock; id < function.endBlock; ++id)
+    if (program.graph[id].isCode())
+      program.forEachInst(id, program.graph[id].end, [&](Pos, const isa::Inst &inst) {
+        for (const isa::Use &use : isa::Uses(inst))
+          addReach(set, inst, use);
+      });
+  constexpr unsigned vgpr0 = isa::code::vgpr0;
+  return {set.endWithin(vgpr0, vgpr0 + isa::vgprCount) - vgpr0, set.endWithin(0, isa::sgprCount), 0,
+          set.overlaps(isa::vcc)};
+}
+
+Headroom headroomOf(const object::Kernel &kernel, Resources named) {
+  const object::Descriptor &descriptor = kernel.descriptor;
+  // Whatever the code names, it cannot be using registers that were never allocated.
+  named.vgprs = std::min(std::max(named.vgprs, declaredVgprs(kernel)), descriptor.vgprs());
+  Headroom room{named, descriptor.vgprs(), true, false, descriptor.dynamicStack()};
+  room.used.cover({0, descriptor.userSgprs(), descriptor.scratchBytes});
+  if (!kernel.metadata || descriptor.dynamicVgprs())
+    return room;
+
+  room.used.cover(
+      {0, std::min(kernel.metadata->sgprs, isa::sgprCount), kernel.metadata->scratchBytes});
+  room.hasDynamicStack |= kernel.metadata->dynamicStack;
+  occupancy::Usage usage = usageOf(kernel, descriptor.vgprs());
+  room.vgprsAtMost = std::max(usage.vgprs, occupancy::vgprGrowthLimit(occupancy::gfx1250, usage));
+  return room;
+}
+
+/// Returns whether `room` shrank.
+bool share(Headroom &room, const Headroom &caller) {
+  auto limits = [](const Headroom &of) {
+    return std::tuple(of.vgprsAtMost, of.hasKernel, of.hasOutsideCaller, of.hasDynamicStack);
+  };
+  auto before = limits(room);
+  room.vgprsAtMost = std::min(room.vgprsAtMost, caller.vgprsAtMost);
+  room.hasKernel |= caller.hasKernel;
+  room.hasOutsideCaller |= caller.hasOutsideCaller;
+  room.hasDynamicStack |= caller.hasDynamicStack;
+  return room.used.cover(caller.used) || limits(room) != before;
+}
+
+} // namespace
+
+bool Resources::cover(const Resources &other) {
+  bool grows = other.vgprs > vgprs || other.sgprs > sgprs || other.scratchBytes > scratchBytes ||
+               (other.vcc && !vcc);
+  *this = {std::max(vgprs, other.vgprs), std::max(sgprs, other.sgprs),
+           std::max(scratchBytes, other.scratchBytes), vcc || other.vcc};
+  return grows;
+}
+
+unsigned declaredVgprs(const object::Kernel &kernel) {
+  return kernel.metadata ? kernel.metadata->vgprs : kernel.descriptor.vgprs();
+}
+
+unsigned wavesOf(const object::Kernel &kernel, unsigned vgprs) {
+  return occupancy::occupancyOf(occupancy::gfx1250, usageOf(kernel, vgprs)).waves;
+}
+
+void passToCallers(const Functions &functions, std::vector<Resources> &needs,
+                   std::vector<uint32_t> changed) {
+  for (size_t next = 0; next < changed.size(); ++next)
+    for (uint32_t callee = changed[next]; uint32_t caller : functions.callers[callee])
+      if (needs[caller].cover(needs[callee]))
+        changed.push_back(caller);
+}
+
+Headroom Headrooms::of(uint32_t function) {
+  std::lock_guard lock(mutex);
+  size_t count = program.functions.all.size() + 1;
+  solved.resize(count);
+  named.resize(count);
+  rooms.resize(count);
+  if (!solved[function])
+    solveAround(function);
+  return rooms[function];
+}
+
+void Headrooms::solveAround(uint32_t start) {
+  const Functions &functions = program.functions;
+  std::vector<uint32_t> connected = {start};
+  solved[start] = true;
+  for (size_t next = 0; next < connected.size(); ++next) {
+    uint32_t function = connected[next];
+    for (const Adjacency *edges : {&functions.callers, &functions.callees})
+      for (uint32_t other : (*edges)[function])
+        if (!solved[other]) {
+          solved[other] = true;
+          connected.push_back(other);
+        }
+    if (function != functions.anywhere())
+      named[function] = namedBy(program, functions.all[function]);
+  }
+  passToCallers(functions, named, connected);
+
+  const object::CodeObject &object = *program.text.object;
+  for (uint32_t index : connected) {
+    if (index == functions.anywhere())
+      continue;
+    const Function &function = functions.all[index];
+    ArrayRef<Landmark> landmarks = program.text.landmarksIn(function.begin, function.end);
+    for (const Landmark &landmark : landmarks) {
+      if (landmark.kind == Landmark::Kind::kernel)
+        share(rooms[index], headroomOf(object.kernels[landmark.kernel], named[index]));
+      // The loader binds no functions, so only the linker can add callers.
+      else if (object.relocatable &&
+               !program.graph[program.graph.blockAt(landmark.begin)].startsKernel)
+        rooms[index].hasOutsideCaller |=
+            landmark.isGlobal || program.graph[program.graph.blockAt(landmark.begin)].isOpen;
+    }
+  }
+  for (size_t next = 0; next < connected.size(); ++next)
+    for (uint32_t caller = connected[next]; uint32_t callee : functions.callees[caller])
+      if (share(rooms[callee], rooms[caller]))
+        connected.push_back(callee);
+}
+
+} // namespace restep::analysis

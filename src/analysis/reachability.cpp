@@ -1,0 +1,161 @@
+#include "analysis/reachability.h"
+
+#include "isa/encode.h"
+
+namespace restep::analysis {
+namespace {
+
+using isa::Class;
+using Role = Block::Role;
+
+/// The register pair of a block that only adds a constant to it and jumps there.
+std::optional<isa::Operand> gatewayPairOf(const Text &text, const Block &block) {
+  if (block.exit != Class::indirectJump || block.end - block.begin > 4)
+    return std::nullopt;
+  isa::Inst add = text.decode(block.begin);
+  if (add.op != isa::Op::s_add_nc_u64 || block.begin + add.size + 1 != block.end ||
+      add.operand(0) != add.operand(1) || text.decode(block.end - 1).operand(0) != add.operand(0))
+    return std::nullopt;
+  return add.operand(0);
+}
+
+/// Several far jumps can share one gateway: each reads the PC and branches to it. Taken literally,
+/// each would seem to lead to the targets of all.
+void bypassGateway(const Text &text, const Births &births, Graph &graph, BlockId id) {
+  Block &block = graph.blocks[id];
+  ArrayRef<Event> events = graph.eventsOf(id);
+  if (block.exit != Class::branch || block.target == noBlock || events.size() < 2 ||
+      events.end()[-2].kind != Class::getPc || events.end()[-2].end() != events.back().at)
+    return;
+  Block &gateway = graph.blocks[block.target];
+  const Birth &birth = *births.find(events.end()[-2].at);
+  BlockId target = graph.blockStarting(text.wordAt(birth.address));
+  if (birth.kind != Birth::Kind::code || target == noBlock ||
+      gatewayPairOf(text, gateway) != text.decode(birth.at).operand(0))
+    return;
+  if (gateway.role == Role::unreached)
+    gateway.role = Role::gateway;
+  block.target = target;
+}
+
+bool isPadding(const Text &text, const Block &block) {
+  if (block.exit != Class::plain)
+    return block.exit == Class::padding;
+  for (Pos at = block.begin; at < block.end; ++at)
+    if (text.word(at) != isa::nopWord)
+      return false;
+  return true;
+}
+
+} // namespace
+
+std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> addressTaken,
+                          Graph &graph) {
+  std::vector<Pos> missed;
+  std::vector<BlockId> pending;
+  auto reach = [&](BlockId id) {
+    if (std::exchange(graph.blocks[id].role, Role::live) != Role::live)
+      pending.push_back(id);
+  };
+  auto reachWord = [&](Pos at, bool open) {
+    if (BlockId id = graph.blockStarting(at); id != noBlock) {
+      graph.blocks[id].isOpen |= open;
+      reach(id);
+    } else if (at != noPos) {
+      missed.push_back(at);
+    }
+  };
+
+  auto drain = [&] {
+    while (!pending.empty()) {
+      BlockId id = pending.back();
+      pending.pop_back();
+      const Block &block = graph[id];
+      for (const Event &event : graph.eventsOf(id)) {
+        const Birth *birth = event.kind == Class::getPc ? births.find(event.at) : nullptr;
+        if (birth && birth->kind == Birth::Kind::code)
+          reachWord(text.wordAt(birth->address), birth->escapes);
+      }
+      bypassGateway(text, births, graph, id);
+      if (block.exit == Class::call || (block.branches() && block.target == noBlock))
+        reachWord(graph.eventsOf(id).back().target, false);
+      else if (block.hasTransfer())
+        llvm::for_each(graph.transferOf(block).targets, reach);
+      graph.forEachSuccessor(id, reach);
+    }
+  };
+  for (const Landmark &landmark : text.landmarks) {
+    if (landmark.kind != Landmark::Kind::data && landmark.name != gatewaySymbol)
+      reachWord(landmark.begin, false);
+    drain();
+  }
+  for (Pos at : addressTaken)
+    reachWord(at, true);
+  drain();
+  return missed;
+}
+
+bool markUnreached(const Text &text, Graph &graph) {
+  std::vector<Block> &blocks = graph.blocks;
+  bool holdsData = false;
+  Pos covered = 0;
+  for (const Landmark &landmark : text.landmarks) {
+    if (landmark.kind != Landmark::Kind::data)
+      continue;
+    holdsData = true;
+    for (Pos at = std::max(covered, landmark.begin); at < landmark.end; at = covered) {
+      Block &block = blocks[graph.blockAt(at)];
+      covered = block.end;
+      if (block.role == Role::unreached)
+        block.role = Role::data;
+    }
+  }
+
+  for (BlockId first = 0; first < blocks.size(); ++first) {
+    if (blocks[first].role != Role::unreached)
+      continue;
+    if (isPadding(text, blocks[first])) {
+      blocks[first].role = Role::padding;
+      continue;
+    }
+    BlockId last = first;
+    bool decodes = blocks[first].exit != Class::invalid;
+    while (last + 1 < blocks.size() && blocks[last + 1].role == Role::unreached &&
+           blocks[last + 1].begin == blocks[last].end && blocks[last + 1].exit != Class::padding &&
+           (blocks[last].fallsThrough || !isPadding(text, blocks[last + 1])))
+      decodes &= blocks[++last].exit != Class::invalid;
+    holdsData |= !decodes || blocks[last].exit == Class::plain;
+    for (BlockId id = first; id <= last; ++id)
+      blocks[id].role = decodes ? Role::dead : Role::data;
+  }
+  return holdsData;
+}
+
+void markPossiblyLive(const Text &text, const Births &births, Graph &graph) {
+  std::vector<Block> &blocks = graph.blocks;
+  Bitmap tables(text.limit());
+  for (const Birth &birth : births.births)
+    if (Pos at = text.wordHolding(birth.address); at != noPos && birth.readsCode)
+      tables.set(at);
+  for (const Landmark &landmark : text.landmarks)
+    if (landmark.kind == Landmark::Kind::data)
+      tables.set(landmark.begin);
+
+  // Backwards, since code runs without a fault only if what it falls into does.
+  for (BlockId id = blocks.size(); id--;) {
+    Block &block = blocks[id];
+    if (block.role != Role::dead && block.role != Role::data && block.role != Role::padding)
+      continue;
+    bool ends = block.exit != Class::plain || (block.fallsThrough && blocks[id + 1].isCode());
+    bool isTable = block.exit == Class::plain && tables.next(block.begin, block.end) != block.end;
+    if (!block.isRun() && ends && !isTable &&
+        (block.role != Role::padding || !blocks[id + 1].hasSymbol))
+      block.role = Role::live;
+    else if (block.role == Role::dead)
+      block.role = Role::data;
+    if (block.role == Role::live && block.fallsThrough && !blocks[id + 1].isCode())
+      block.fallsThrough = false;
+  }
+}
+
+} // namespace restep::analysis

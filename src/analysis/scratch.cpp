@@ -1,0 +1,191 @@
+#include "analysis/scratch.h"
+
+#include <llvm/Support/MathExtras.h>
+
+namespace restep::analysis {
+namespace {
+
+using isa::Operand;
+
+/// Every kernel has at least this many.
+constexpr unsigned leastVgprs = 16;
+constexpr unsigned largestPrivateOffset = (1 << 23) - 1;
+
+/// After a write of s102 or s103, a read of the flat scratch base needs a wait.
+bool shadowsScratchBase(const Operand &operand) { return operand.mayOverlap(isa::sgpr(102, 2)); }
+
+unsigned stepFor(unsigned count) { return count > 1 ? 2 : 1; }
+
+/// The VGPRs that certainly exist while a function runs.
+unsigned allocationOf(const Program &program, uint32_t index) {
+  const Function &function = program.functions.all[index];
+  unsigned allocation = isa::vgprCount;
+  ArrayRef<Landmark> landmarks = program.text.landmarksIn(function.begin, function.end);
+  for (const Landmark &landmark : landmarks)
+    if (landmark.kind == Landmark::Kind::kernel)
+      allocation =
+          std::min(allocation, program.text.object->kernels[landmark.kernel].descriptor.vgprs());
+  bool isKernel = program.graph[function.firstBlock].startsKernel;
+  return isKernel && program.functions.callers[index].empty() ? allocation : leastVgprs;
+}
+
+} // namespace
+
+void Scratch::exclude(const isa::Inst &inst) {
+  for (const isa::Use &use : isa::Uses(inst))
+    addReach(taken, inst, use);
+}
+
+const Scratch::State &Scratch::prepare() {
+  if (!state) {
+    const Program &program = registers.program;
+    BlockId block = program.graph.blockAt(at);
+    state = {registers.liveness.before(block, at), registers.inFlight.before(block, at),
+             program.modes.before(block, at), program.graph[block].function};
+  }
+  return *state;
+}
+
+bool Scratch::isIdle(const Operand &candidate) {
+  using enum isa::Counter;
+  CounterMask counters = softwareCounters(state->modes) & ~maskOf(valuResult);
+  for (unsigned index = 0; index < isa::counterCount; ++index)
+    if (counters >> index & 1 && state->inFlight.sets[index].overlaps(candidate))
+      return false;
+  return true;
+}
+
+Operand Scratch::claim(const Operand &operand) {
+  taken.add(operand);
+  if (operand.isVgpr())
+    needs.cover({operand.vgpr() + operand.count});
+  else if (operand.code < isa::sgprCount)
+    needs.cover({0, operand.end()});
+  else
+    needs.vcc = true;
+  return operand;
+}
+
+std::optional<Operand> Scratch::deadVgprs(unsigned count, bool inEveryLane) {
+  const Live &live = prepare().live;
+  unsigned allocation = allocationOf(registers.program, state->function);
+  std::optional<Operand> busy;
+  // Starting in the bank that results go to saves switches.
+  unsigned first = state->modes.banks.of(isa::Role::dst) * isa::bankSize;
+  for (unsigned offset = 0; offset < isa::vgprCount; offset += stepFor(count)) {
+    Operand candidate = isa::vgpr((first + offset) % isa::vgprCount, count);
+    if ((inEveryLane ? live.read : live.active).overlaps(candidate) || taken.overlaps(candidate))
+      continue;
+    // One that is dead but read later is written in between, so it exists too.
+    if (candidate.vgpr() + count > allocation && !live.read.has(candidate.end() - 1))
+      continue;
+    if (isIdle(candidate))
+      return candidate;
+    busy = busy.value_or(candidate);
+  }
+  return busy;
+}
+
+std::optional<Operand> Scratch::freshVgprs(unsigned count) {
+  Headroom room = registers.headrooms.of(state->function);
+  for (unsigned first = llvm::alignTo(room.used.vgprs, stepFor(count));
+       room.isKnown() && first + count <= room.vgprsAtMost; first += stepFor(count))
+    if (!taken.overlaps(isa::vgpr(first, count)))
+      return isa::vgpr(first, count);
+  return std::nullopt;
+}
+
+std::optional<Operand> Scratch::spilledVgprs(unsigned count) {
+  Headroom room = registers.headrooms.of(state->function);
+  uint64_t slot = llvm::alignTo(room.used.scratchBytes, 4) + spilledBytes;
+  if (!room.isKnown()) {
+    failure = "no VGPR is overwritten before the function returns, and its callers are unknown";
+    return std::nullopt;
+  }
+  if (room.hasDynamicStack || slot + 4 * count > largestPrivateOffset) {
+    failure = "no VGPR is free, and the kernel's stack leaves no fixed place to spill one";
+    return std::nullopt;
+  }
+  for (unsigned first = 0; first + count <= room.vgprsAtMost; first += stepFor(count)) {
+    Operand victim = isa::vgpr(first, count);
+    if (taken.overlaps(victim))
+      continue;
+    for (unsigned part = 0; part < count; ++part) {
+      saves.push_back(isa::privateStore(victim[part], slot + 4 * part));
+      restores.push_back(isa::privateLoad(victim[part], slot + 4 * part));
+    }
+    spilledBytes += 4 * count;
+    needs.cover({0, 0, static_cast<unsigned>(slot + 4 * count)});
+    return victim;
+  }
+  failure = "the instruction itself uses every VGPR that its kernel may have";
+  return std::nullopt;
+}
+
+Operand Scratch::vgprs(unsigned count) {
+  std::optional<Operand> found = deadVgprs(count, false);
+  if (!found)
+    found = freshVgprs(count);
+  if (!found)
+    found = spilledVgprs(count);
+  return found ? claim(*found) : isa::vgpr(0, count);
+}
+
+bool Scratch::isFree(const Operand &sgprs) {
+  return !prepare().live.active.overlaps(sgprs) && isIdle(sgprs);
+}
+
+std::optional<Operand> Scratch::deadSgprs(unsigned count) {
+  const Live &live = prepare().live;
+  std::optional<Operand> busy;
+  for (unsigned first = 0; first + count <= isa::vcc.end(); first += count) {
+    Operand candidate = isa::sgpr(first, count);
+    if (live.active.overlaps(candidate) || taken.overlaps(candidate) ||
+        shadowsScratchBase(candidate))
+      continue;
+    if (isIdle(candidate))
+      return claim(candidate);
+    busy = busy.value_or(candidate);
+  }
+  return busy ? std::optional(claim(*busy)) : std::nullopt;
+}
+
+std::optional<Operand> Scratch::freshSgprs(unsigned count) {
+  Headroom room = registers.headrooms.of(prepare().function);
+  for (unsigned first = llvm::alignTo(room.used.sgprs, count);
+       room.isKnown() && first + count <= isa::sgprCount; first += count)
+    if (Operand fresh = isa::sgpr(first, count);
+        !taken.overlaps(fresh) && !shadowsScratchBase(fresh))
+      return claim(fresh);
+  return std::nullopt;
+}
+
+Operand Scratch::sgprs(unsigned count) {
+  if (std::optional<Operand> dead = deadSgprs(count))
+    return *dead;
+  if (std::optional<Operand> fresh = freshSgprs(count))
+    return *fresh;
+
+  // A lane write ignores EXEC, so the VGPR has to be free in every lane.
+  if (!parking)
+    parking = deadVgprs(1, true);
+  if (!parking)
+    parking = freshVgprs(1);
+  if (!parking) {
+    failure = "no SGPR is free, and no VGPR is free to hold one";
+    return isa::sgpr(0, count);
+  }
+  claim(*parking);
+  Operand victim = isa::sgpr(100 / count * count, count);
+  while (taken.overlaps(victim))
+    victim.code -= count;
+  for (unsigned part = 0; part < count; ++part, ++parked) {
+    saves.push_back(
+        isa::make(isa::Op::v_writelane_b32, {*parking, victim[part], isa::imm(parked)}));
+    restores.push_back(
+        isa::make(isa::Op::v_readlane_b32, {victim[part], *parking, isa::imm(parked)}));
+  }
+  return claim(victim);
+}
+
+} // namespace restep::analysis

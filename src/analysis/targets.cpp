@@ -1,0 +1,228 @@
+#include "analysis/targets.h"
+
+#include "analysis/origins.h"
+
+#include <llvm/ADT/DenseMap.h>
+
+#include <bitset>
+
+namespace restep::analysis {
+namespace {
+
+using isa::Class;
+
+/// An answer that has not settled after this many passes is given up as unknown.
+constexpr unsigned passLimit = 32;
+constexpr unsigned returnAddressRegister = 30;
+
+using ScalarSet = std::bitset<isa::code::zero>;
+
+/// What the code reachable from a callee's entry does, short of the calls that it makes.
+struct Callee {
+  ScalarSet written;
+  llvm::SmallVector<uint32_t, 2> transfers;
+  /// With all that it calls in turn.
+  ScalarSet clobbered;
+};
+
+class Resolver {
+public:
+  Resolver(const Text &text, const Births &births, Graph &graph)
+      : text(text), births(births), graph(graph), origins(graph.transfers.size()),
+        budget(int64_t{text.limit()} * 4 + (1 << 20)) {}
+
+  /// Returns whether it found a target that the graph lacked.
+  bool findOrigins() {
+    OriginFinder finder(text, births, graph);
+    bool grew = false;
+    for (size_t index = 0; index < origins.size(); ++index) {
+      Transfer &transfer = graph.transfers[index];
+      const Block &block = graph[transfer.block];
+      if (!block.isCode() || block.exit == Class::call)
+        continue;
+      isa::Inst inst = text.decode(transfer.at);
+      Origins &found = origins[index] = finder.find(transfer.at, inst.operand(block.calls()));
+      transfer.computed = found.computed;
+      transfer.unknown = found.unknown || found.computed || inst.op == isa::Op::s_rfe_i64;
+      transfer.reused = found.reused;
+      llvm::sort(found.addresses);
+      found.addresses.erase(llvm::unique(found.addresses), found.addresses.end());
+      transfer.outsideTargets = 0;
+      for (uint64_t address : found.addresses) {
+        BlockId target = graph.blockStarting(text.wordAt(address));
+        if (target != noBlock && graph[target].isCode()) {
+          grew |= addTarget(transfer, target);
+        } else {
+          ++transfer.outsideTargets;
+          transfer.unknown = true;
+        }
+      }
+    }
+    for (unsigned pass = 0; pass < passLimit && inheritTargets(); ++pass)
+      grew = true;
+    return grew;
+  }
+
+  void settle() {
+    for (size_t index = 0; index < origins.size(); ++index)
+      judgeEntries(index);
+    for (unsigned pass = 0; pass < passLimit; ++pass)
+      if (!weaken())
+        return;
+    for (size_t index = 0; index < origins.size(); ++index)
+      graph.transfers[index].unknown |= !origins[index].crossings.empty();
+  }
+
+private:
+  static bool addTarget(Transfer &transfer, BlockId target) {
+    auto place = std::ranges::lower_bound(transfer.targets, target);
+    if (place != transfer.targets.end() && *place == target)
+      return false;
+    transfer.targets.insert(place, target);
+    return true;
+  }
+
+  bool inheritTargets() {
+    bool grew = false;
+    for (size_t index = 0; index < origins.size(); ++index)
+      for (uint32_t earlier : origins[index].sameAs)
+        if (earlier != index)
+          for (BlockId target : graph.transfers[earlier].targets)
+            grew |= addTarget(graph.transfers[index], target);
+    return grew;
+  }
+
+  /// A jump to what was in the link register on entry is a return.
+  void judgeEntries(size_t index) {
+    Transfer &transfer = graph.transfers[index];
+    for (auto [entry, reg] : origins[index].entries) {
+      bool returns = !graph[transfer.block].calls() && linkRegisterOf(entry) == (reg & ~1U);
+      (returns ? transfer.returns : transfer.unknown) = true;
+    }
+  }
+
+  std::optional<unsigned> linkRegisterOf(BlockId entry) {
+    auto [known, added] = linkRegisters.try_emplace(entry);
+    if (!added || graph[entry].startsKernel)
+      return known->second;
+    std::optional<unsigned> link;
+    if (graph[entry].isOpen || graph.callers[entry].empty())
+      link = returnAddressRegister;
+    for (uint32_t caller : graph.callers[entry]) {
+      unsigned used = text.decode(graph.transfers[caller].at).operand(0).code;
+      if (link.value_or(used) != used)
+        return std::nullopt;
+      link = used;
+    }
+    return known->second = link;
+  }
+
+  /// Returns whether any answer became weaker.
+  bool weaken() {
+    bool changed = false;
+    size_t known = order.size();
+    for (size_t index = order.size(); index--;)
+      changed |= addNestedClobbers(index);
+    for (size_t index = 0; index < origins.size(); ++index) {
+      Transfer &transfer = graph.transfers[index];
+      bool unknown = transfer.unknown, computed = transfer.computed;
+      for (uint32_t earlier : origins[index].sameAs)
+        computed |= graph.transfers[earlier].computed;
+      for (const auto &[call, registers] : origins[index].crossings) {
+        if (unknown)
+          break;
+        ScalarSet lost = clobberedBy(graph.transfers[call]);
+        unknown = lost[registers.code] || lost[registers.end() - 1];
+      }
+      changed |= unknown != transfer.unknown || computed != transfer.computed;
+      transfer.unknown = unknown;
+      transfer.computed = computed;
+    }
+    return changed || order.size() != known;
+  }
+
+  ScalarSet clobberedBy(const Transfer &transfer) {
+    ScalarSet lost;
+    if (transfer.unknown)
+      return lost.set();
+    for (BlockId target : transfer.targets)
+      lost |= order[calleeAt(target)].clobbered;
+    return lost;
+  }
+
+  bool addNestedClobbers(size_t index) {
+    ScalarSet lost = order[index].clobbered;
+    for (uint32_t inner : llvm::to_vector(order[index].transfers)) {
+      const Transfer &transfer = graph.transfers[inner];
+      if (graph[transfer.block].calls() || transfer.unknown)
+        lost |= clobberedBy(transfer);
+    }
+    return std::exchange(order[index].clobbered, lost) != lost;
+  }
+
+  size_t calleeAt(BlockId entry) {
+    auto [known, added] = callees.try_emplace(entry, order.size());
+    if (added)
+      order.push_back(survey(entry));
+    return known->second;
+  }
+
+  Callee survey(BlockId entry) {
+    Callee callee;
+    llvm::SmallVector<BlockId> pending = {entry};
+    llvm::SmallDenseSet<BlockId> seen = {entry};
+    while (!pending.empty() && !callee.written.all()) {
+      BlockId id = pending.pop_back_val();
+      const Block &block = graph[id];
+      budget -= block.end - block.begin;
+      if (budget < 0 || block.exit == Class::invalid ||
+          (block.branches() && block.target == noBlock))
+        callee.written.set();
+      for (Pos at = block.begin; (at = text.sgprWriters.next(at, block.end)) < block.end; ++at)
+        addWrites(text.decode(at), callee.written);
+      if (block.hasTransfer())
+        callee.transfers.push_back(block.target);
+      graph.forEachSuccessor(id, [&](BlockId next) {
+        if (seen.insert(next).second)
+          pending.push_back(next);
+      });
+    }
+    callee.clobbered = callee.written;
+    return callee;
+  }
+
+  static void addWrites(const isa::Inst &inst, ScalarSet &written) {
+    for (const isa::Use &use : isa::Uses(inst)) {
+      unsigned end = inst.has(isa::indexed) ? written.size() : use.registers.end();
+      if (use.writes())
+        for (unsigned code = use.registers.code; code < std::min<size_t>(end, written.size());
+             ++code)
+          written.set(code);
+    }
+  }
+
+  const Text &text;
+  const Births &births;
+  Graph &graph;
+  std::vector<Origins> origins;
+  llvm::DenseMap<BlockId, std::optional<unsigned>> linkRegisters;
+  llvm::DenseMap<BlockId, size_t> callees;
+  std::vector<Callee> order;
+  int64_t budget;
+};
+
+} // namespace
+
+void resolveTargets(const Text &text, const Births &births, Graph &graph) {
+  Resolver resolver(text, births, graph);
+  // A new edge is a new path for the walks, which may then find more.
+  unsigned pass = 0;
+  for (; pass < passLimit && resolver.findOrigins(); ++pass)
+    graph.link();
+  resolver.settle();
+  if (pass == passLimit)
+    for (Transfer &transfer : graph.transfers)
+      transfer.unknown = true;
+}
+
+} // namespace restep::analysis

@@ -1,0 +1,98 @@
+// The code of an object, scanned.
+//
+// One pass finds where every instruction starts, and keeps an event for each of the few that are
+// not plain. Everything later works from those, and decodes operands only where it must.
+#pragma once
+
+#include "analysis/bitmap.h"
+#include "isa/instruction.h"
+#include "object/code_object.h"
+
+namespace restep::analysis {
+
+struct CodeSection {
+  unsigned index = 0; ///< In CodeObject::sections.
+  Pos begin = 0, end = 0;
+  uint64_t address = 0;
+};
+
+/// An instruction that is not plain, or a whole run of padding or of undecodable words.
+struct Event {
+  Pos at = 0;
+  /// Where a direct branch or call goes, or noPos if that is not code. For a run, its end.
+  Pos target = noPos;
+  isa::Op op{};
+  uint8_t words = 1;
+  isa::Class kind{};
+
+  bool isRun() const { return kind == isa::Class::padding || kind == isa::Class::invalid; }
+  Pos end() const { return isRun() ? target : at + words; }
+};
+
+/// A kernel, or a symbol for a function or for data, within the code.
+struct Landmark {
+  enum class Kind : uint8_t { kernel, function, data };
+  Pos begin = 0, end = 0; ///< Equal if it has no size.
+  Kind kind{};
+  bool isGlobal = false;
+  uint32_t kernel = 0; ///< In CodeObject::kernels.
+  StringRef name;
+};
+
+class Text {
+public:
+  static Expected<Text> of(const object::CodeObject &object);
+
+  /// Scans from each landmark, and from each of `restarts`, to the next.
+  void scan(ArrayRef<Pos> restarts, unsigned jobs);
+
+  const CodeSection &sectionOf(Pos at) const;
+  uint64_t addressOf(Pos at) const {
+    const CodeSection &section = sectionOf(at);
+    return section.address + uint64_t{at - section.begin} * 4;
+  }
+  /// The word that holds the byte at `address`, or noPos if that is not code.
+  Pos wordHolding(uint64_t address) const;
+  Pos wordAt(uint64_t address) const { return address % 4 ? noPos : wordHolding(address); }
+  /// One past the last word of code.
+  Pos limit() const { return sections.empty() ? 0 : sections.back().end; }
+
+  const uint8_t *bytesAt(Pos at) const { return object->file.data() + uint64_t{at} * 4; }
+  uint32_t word(Pos at) const { return load<uint32_t>(bytesAt(at)); }
+  isa::Inst decode(Pos at, isa::Banks banks = {}) const {
+    return isa::decode(bytesAt(at), limit() - at, banks);
+  }
+
+  ArrayRef<Event> eventsIn(Pos begin, Pos end) const;
+  /// The landmarks that begin in this range.
+  ArrayRef<Landmark> landmarksIn(Pos begin, Pos end) const;
+  /// A relocation that patches one of these words, if any does.
+  const object::Relocation *relocationIn(Pos begin, Pos end) const;
+  /// The address that the loader stores at `address`, if it stores one there.
+  std::optional<uint64_t> pointerAt(uint64_t address) const;
+
+  const object::CodeObject *object = nullptr;
+  std::vector<CodeSection> sections;          ///< By position.
+  std::vector<CodeSection> sectionsByAddress; ///< The same ones.
+  std::vector<Landmark> landmarks;            ///< By position, kernels first.
+  std::vector<Event> events;
+  Bitmap starts;        ///< Of instructions and of runs.
+  Bitmap bankSwitches;  ///< s_set_vgpr_msb.
+  Bitmap sgprWriters;   ///< Instructions that may write s0 to s105 or VCC.
+  Bitmap directTargets; ///< Of anything that looks like a direct branch or call.
+
+private:
+  Error findSections();
+  void findLandmarks();
+  void scanRange(Pos begin, Pos end, std::vector<Event> &found);
+  Pos scanUnusual(Pos at, Pos end, std::vector<Event> &found);
+  Pos directTargetOf(const Event &event) const;
+
+  std::vector<std::pair<Pos, const object::Relocation *>> relocations; ///< In the code. Sorted.
+  std::vector<std::pair<uint64_t, uint64_t>> pointers;                 ///< Sorted.
+};
+
+/// The address that an absolute relocation refers to, if it is within the object.
+std::optional<uint64_t> absoluteTargetOf(const object::Relocation &relocation);
+
+} // namespace restep::analysis

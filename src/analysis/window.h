@@ -1,0 +1,51 @@
+// Register dataflow is needed only around the few sites that borrow registers, so it is solved for
+// a window of blocks at a time. At the window's edges it assumes the worst.
+#pragma once
+
+#include "analysis/program.h"
+
+namespace restep::analysis {
+
+class Window {
+public:
+  /// A narrow window costs less where questions are far apart, and proves less.
+  enum class Width : uint8_t { narrow, wide };
+  explicit Window(Width width) : width(width) {}
+
+  /// Moves to the window around `block`. Returns false if it was there already.
+  bool moveTo(const Program &program, BlockId block) {
+    const Function &function = program.functions.all[program.graph[block].function];
+    bool isNarrow = width == Width::narrow && function.end - function.begin > smallFunctionWords;
+    BlockId coreBlocks = isNarrow ? 4 : 1024, marginBlocks = isNarrow ? 4 : 256;
+    BlockId core = block - (block - function.firstBlock) % coreBlocks;
+    if (core == currentCore)
+      return false;
+    currentCore = core;
+    begin = core - std::min(core - function.firstBlock, marginBlocks);
+    end = std::min(core + coreBlocks + marginBlocks, function.endBlock);
+    return true;
+  }
+
+  bool holds(BlockId block) const { return block - begin < size(); }
+  size_t size() const { return end - begin; }
+
+  BlockId begin = 0, end = 0;
+
+private:
+  static constexpr Pos smallFunctionWords = 16 * 1024;
+  Width width;
+  BlockId currentCore = noBlock;
+};
+
+/// Adds what `use` may touch, which for an indexed instruction is everything from there up.
+inline void addReach(isa::RegisterSet &set, const isa::Inst &inst, const isa::Use &use) {
+  set.add(use.registers);
+  if (!inst.has(isa::indexed))
+    return;
+  if (use.registers.isVgpr())
+    set.addRange(use.registers.code, isa::code::vgpr0 + isa::vgprCount);
+  else if (isa::isScalarAlu(inst.family()))
+    set.addRange(use.registers.code, isa::vcc.end());
+}
+
+} // namespace restep::analysis
