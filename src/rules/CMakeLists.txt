@@ -1,1 +1,1 @@
-restep_library(rules restep_support)
+restep_library(rules restep_analysis)

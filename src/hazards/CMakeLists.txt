@@ -1,0 +1,1 @@
+restep_library(hazards restep_rules)

@@ -1,0 +1,47 @@
+// Changes to one function, in terms of its old positions. They know nothing of layout.
+#pragma once
+
+#include "analysis/headroom.h"
+#include "rules/table.h"
+
+namespace restep::rules {
+
+using analysis::Pos;
+
+/// New code in place of the instruction at `at`, or in front of it. A jump to `at` runs it too.
+struct Edit {
+  Pos at = 0;
+  uint32_t first = 0, count = 0; ///< In Edits::code.
+  uint8_t replacedWords = 0;     ///< 0 if the instruction stays.
+};
+
+struct Edits {
+  ArrayRef<isa::Inst> codeOf(const Edit &edit) const {
+    return ArrayRef(code).slice(edit.first, edit.count);
+  }
+  uint32_t wordsOf(const Edit &edit) const {
+    uint32_t words = 0;
+    for (const isa::Inst &inst : codeOf(edit))
+      words += inst.size;
+    return words;
+  }
+  /// The first edit at or after `at`.
+  const Edit *from(Pos at) const {
+    return std::to_address(std::ranges::lower_bound(list, at, {}, &Edit::at));
+  }
+  const Edit *end() const { return list.data() + list.size(); }
+
+  /// In order of position. More code for the position of the last edit goes after its own.
+  void add(Pos at, ArrayRef<isa::Inst> added, uint8_t replacedWords) {
+    if (list.empty() || list.back().at != at)
+      list.push_back({at, static_cast<uint32_t>(code.size())});
+    list.back().count += added.size();
+    list.back().replacedWords |= replacedWords;
+    code.insert(code.end(), added.begin(), added.end());
+  }
+
+  std::vector<Edit> list; ///< By position, at most one for each.
+  std::vector<isa::Inst> code;
+};
+
+} // namespace restep::rules
