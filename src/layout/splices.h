@@ -1,0 +1,48 @@
+// New code as a list of differences from the old, so that plain runs are copied and never stored.
+#pragma once
+
+#include "analysis/text.h"
+#include "support/image.h"
+
+#include <llvm/Support/MathExtras.h>
+
+namespace restep::layout {
+
+using analysis::Pos;
+using Words = llvm::SmallVector<uint32_t, 8>;
+
+/// Instruction prefetch runs this far past the last instruction, so code ends with as much padding.
+constexpr uint64_t tailBytes = 384, tailAlignment = 128, kernelAlignment = 256;
+
+template <typename Container> void append(Container &words, const isa::Inst &inst) {
+  words.insert(words.end(), inst.words.begin(), inst.words.begin() + inst.size);
+}
+
+/// A recipe for a stretch of output.
+class Splices {
+public:
+  explicit Splices(const analysis::Text &text) : file(text.bytesAt(0)) {}
+
+  /// Old code, as it is.
+  void copy(Pos begin, Pos end);
+  void add(ArrayRef<uint32_t> added);
+  void add(const isa::Inst &inst) { add({inst.words.data(), inst.size}); }
+  void fill(uint32_t word, size_t count);
+
+  /// Moves the recipe to `image`, in parts that suit one thread each.
+  void appendTo(Image &image) &&;
+
+private:
+  struct Part {
+    enum class Kind : uint8_t { old, added, repeated } kind;
+    uint32_t source, count; ///< A position, an index into `words`, or the word itself.
+  };
+
+  void push(Part part);
+
+  const uint8_t *file;
+  std::vector<Part> parts;
+  std::vector<uint32_t> words;
+};
+
+} // namespace restep::layout

@@ -1,0 +1,127 @@
+#include "rewrite/survey.h"
+
+#include "hazards/timing.h"
+#include "support/parallel.h"
+
+#include <llvm/ADT/MapVector.h>
+
+namespace restep::rewrite {
+namespace {
+
+using analysis::Pos;
+using analysis::Program;
+using rules::Rule;
+
+constexpr size_t functionsPerBatch = 16;
+
+void findTimingSites(const Program &program, const analysis::Function &function,
+                     rules::RuleSet rules, std::vector<rules::Site> &sites) {
+  hazards::Stream stream(program, function, nullptr);
+  hazards::Paddings paddings = hazards::findPaddings(stream, rules);
+  for (const auto &[cursor, padding] : paddings) {
+    if (padding.nops)
+      sites.push_back({cursor.at, Rule::wmmaSpacing});
+    if (padding.waitsForResults)
+      sites.push_back({cursor.at, Rule::wmmaCompletion});
+  }
+}
+
+void findTags(const Program &program, const analysis::Function &function,
+              std::vector<rules::Site> &sites) {
+  for (const analysis::Landmark &landmark :
+       program.text.landmarksIn(function.begin, function.end)) {
+    if (landmark.kind != analysis::Landmark::Kind::kernel)
+      continue;
+    const auto &metadata = program.text.object->kernels[landmark.kernel].metadata;
+    if (metadata && !metadata->revision.empty() && metadata->revision != "A0")
+      sites.push_back({landmark.begin, Rule::revisionTag});
+  }
+}
+
+/// One line for each kind of notice, however many places it has.
+void describe(const Program &program, ArrayRef<rules::Notice> notices,
+              std::vector<std::string> &warnings) {
+  llvm::MapVector<StringRef, std::pair<Pos, size_t>> kinds;
+  for (const rules::Notice &notice : notices)
+    ++kinds.insert({notice.text, {notice.at, 0}}).first->second.second;
+  for (const auto &[text, places] : kinds) {
+    Place place = program.placeOf(places.first);
+    warnings.push_back(llvm::formatv("{0}+{1:x}: {2}: {3}", place.function, place.offset,
+                                     place.instruction, text));
+    if (places.second > 1)
+      warnings.back() += llvm::formatv(" (and {0} more like it)", places.second - 1);
+  }
+}
+
+} // namespace
+
+Error forEachFunction(const Program &program, unsigned jobs,
+                      llvm::function_ref<Error(uint32_t, unsigned)> body) {
+  size_t count = program.functions.all.size();
+  return parallelFor(llvm::divideCeil(count, functionsPerBatch), jobs,
+                     [&](size_t batch, unsigned worker) -> Error {
+                       for (size_t index = batch * functionsPerBatch;
+                            index < std::min(count, (batch + 1) * functionsPerBatch); ++index)
+                         TRY(body(index, worker));
+                       return Error::success();
+                     });
+}
+
+Survey survey(const Program &program, const rules::Settings &settings, unsigned jobs) {
+  Survey result;
+  result.sites.resize(program.functions.all.size());
+  std::vector<std::vector<rules::Notice>> notices(workersFor(result.sites.size(), jobs));
+  llvm::cantFail(forEachFunction(program, jobs, [&](uint32_t index, unsigned worker) {
+    const analysis::Function &function = program.functions.all[index];
+    rules::findSites(program, function, settings, result.sites[index], notices[worker]);
+    if (function.hasMatrix)
+      findTimingSites(program, function, settings.rules, result.sites[index]);
+    if (settings.rules.has(Rule::revisionTag))
+      findTags(program, function, result.sites[index]);
+    if (!std::ranges::is_sorted(result.sites[index]))
+      llvm::sort(result.sites[index]);
+    return Error::success();
+  }));
+  for (const std::vector<rules::Notice> &part : notices)
+    llvm::append_range(result.notices, part);
+  std::ranges::sort(result.notices, {}, &rules::Notice::at);
+  return result;
+}
+
+Findings summarise(const Program &program, const Survey &survey, bool listSites,
+                   std::vector<analysis::Owner> &owners) {
+  const analysis::Text &text = program.text;
+  Findings findings{text.object->kernels.size()};
+  describe(program, survey.notices, findings.warnings);
+
+  std::vector<rules::Site> sites;
+  for (const std::vector<rules::Site> &part : survey.sites)
+    llvm::append_range(sites, part);
+  // A timing site can lie in another function than its product.
+  if (!std::ranges::is_sorted(sites))
+    llvm::sort(sites);
+
+  Pos ownerEnd = 0;
+  for (const rules::Site &site : sites) {
+    if (site.at >= ownerEnd) {
+      analysis::Owner owner = owners.emplace_back(program.ownerOf(site.at));
+      ownerEnd = owner.end;
+      findings.functions.push_back(
+          {program.nameOf(owner), text.addressOf(owner.begin), owner.isKernel()});
+    }
+    ++findings.counts[static_cast<size_t>(site.rule)];
+    ++findings.functions.back().counts[static_cast<size_t>(site.rule)];
+    if (!listSites)
+      continue;
+    Site &listed = findings.sites.emplace_back(
+        Site{site.rule, static_cast<uint32_t>(owners.size() - 1), text.addressOf(site.at)});
+    if (site.rule != Rule::revisionTag) {
+      isa::Inst inst = text.decode(site.at);
+      listed.mnemonic = inst.info().name;
+      listed.size = inst.size * 4;
+    }
+  }
+  return findings;
+}
+
+} // namespace restep::rewrite
