@@ -59,7 +59,12 @@ private:
     atLandings = true;
     for (uint64_t address : landings)
       pending.push_back({input.nodeAt(address), output.nodeAt(address)});
-    if (llvm::all_of(pending, [](NodePair pair) { return pair.output != noNode; })) {
+    auto stayed = [&](NodePair at) {
+      return at.output != noNode &&
+             (!isAnchor(input[at.input]) || computesNothing(output[at.output]) ||
+              matchOf(input, at.input, output, at.output) != Match::no);
+    };
+    if (llvm::all_of(pending, stayed)) {
       drain();
       if (findings.all.size() == firstFinding)
         return;

@@ -1,0 +1,1 @@
+restep_test(verify restep_verify)
