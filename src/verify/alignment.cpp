@@ -191,8 +191,9 @@ private:
       const Node &node = output[id];
       result.origin[id] = edit.anchor.input;
       computesOwnAddress |= node.instruction->isGetPc && !node.isFarJump();
-      if (!computesOwnAddress && !node.instruction->isCopy &&
-          mc::isScalarAlu(node.instruction->format) && output.addressSteps.contains(node.address))
+      if (auto step = output.addressSteps.find(node.address);
+          !computesOwnAddress && step != output.addressSteps.end() &&
+          node.instruction->addedTo(step->second))
         result.addressFixes.insert(id);
     }
     // After a far jump its pair holds the target, which the program may go on to use.

@@ -29,7 +29,8 @@ bool isObservable(const Decoded &instruction) {
 
 /// Whether the low 16 bits of `name` are zero on every path to `id`.
 bool isMasked(const Program &program, NodeId id, Register name, unsigned depth = 8) {
-  return depth && llvm::all_of(program.definitions(id, name), [&](NodeId writer) {
+  return depth &&
+         llvm::all_of(program.definitions(id, name, /*callsKeepIt=*/false), [&](NodeId writer) {
            if (writer == noNode || !mc::isScalarAlu(program[writer].instruction->format))
              return false;
            const Decoded &instruction = *program[writer].instruction;

@@ -93,7 +93,8 @@ std::vector<uint32_t> Program::functionsReachedFrom(NodeId entry) const {
   return reached;
 }
 
-llvm::SmallVector<NodeId, 4> Program::definitions(NodeId id, Register name) const {
+llvm::SmallVector<NodeId, 4> Program::definitions(NodeId id, Register name,
+                                                  bool callsKeepIt) const {
   constexpr unsigned longestSearch = 20000;
   llvm::SmallVector<NodeId, 4> found, pending = {id};
   llvm::SmallDenseSet<NodeId, 16> seen;
@@ -107,7 +108,7 @@ llvm::SmallVector<NodeId, 4> Program::definitions(NodeId id, Register name) cons
       bool writes = std::ranges::any_of(nodes[earlier].accesses(), [&](const Access &access) {
         return access.written && access.covers(name);
       });
-      (writes ? found : pending).push_back(earlier);
+      (writes || (!callsKeepIt && nodes[earlier].isCall()) ? found : pending).push_back(earlier);
     }
   }
   if (fromEntry || !pending.empty())

@@ -70,9 +70,8 @@ public:
   std::vector<uint32_t> functionsReachedFrom(NodeId entry) const;
 
   /// The last instructions before `id` to write `name`, on every path. One that starts at an entry
-  /// gives noNode, and so does a search that grows too long. Callees are taken to keep the
-  /// register.
-  llvm::SmallVector<NodeId, 4> definitions(NodeId id, Register name) const;
+  /// gives noNode, and so does a search that grows too long.
+  llvm::SmallVector<NodeId, 4> definitions(NodeId id, Register name, bool callsKeepIt = true) const;
   /// Whether `name` holds a traced address on every path to `id`.
   bool holdsTracedAddress(NodeId id, Register name) const;
   /// Whether the address of a use must follow the code, rather than keep its value.

@@ -93,8 +93,9 @@ TEST(Verify, JudgesASplitLoadByWhatItLoads) {
 
 TEST(Verify, ReportsEveryChangedInstruction) {
   std::string body = "v_mov_b32 v1, 1\n .rept 8\n v_not_b32 v2, v2\n .endr\n v_mov_b32 v3, 3";
-  std::string report = Rewrite(body, body).with(
-      body, "v_mov_b32 v1, 5\n .rept 8\n v_not_b32 v2, v2\n .endr\n v_mov_b32 v3, 7");
+  std::string report =
+      Rewrite(body, body)
+          .with(body, "v_mov_b32 v1, 5\n .rept 8\n v_not_b32 v2, v2\n .endr\n v_mov_b32 v3, 7");
   EXPECT_THAT(report, HasSubstr("`v_mov_b32_e32 v1, 5` in its place"));
   EXPECT_THAT(report, HasSubstr("`v_mov_b32_e32 v3, 7` in its place"));
 }
@@ -148,7 +149,8 @@ TEST(Verify, AWriteUnderAnotherExecDoesNotKill) {
   )";
   Rewrite rewrite("ds_store_addtid_b32 v1 offset:16" + tail, explicitAddress("v4") + tail);
   EXPECT_EQ(rewrite.with(explicitAddress("v4"), explicitAddress("v6")), "same");
-  EXPECT_THAT(rewrite.with(explicitAddress("v4"), explicitAddress("v5")), HasSubstr("afterwards v5"));
+  EXPECT_THAT(rewrite.with(explicitAddress("v4"), explicitAddress("v5")),
+              HasSubstr("afterwards v5"));
 }
 
 TEST(Verify, FollowsLivenessIntoCalleesAndCallers) {
@@ -156,7 +158,8 @@ TEST(Verify, FollowsLivenessIntoCalleesAndCallers) {
     return R"(
       s_call_i64 s[30:31], outer
       v_add_f32 v2, v2, v4
-      --- outer: )" + site + R"(
+      --- outer: )" +
+           site + R"(
       s_call_i64 s[28:29], inner
       s_set_pc_i64 s[30:31]
       inner: v_add_f32 v2, v2, v5
@@ -213,8 +216,9 @@ TEST(Verify, FindsHazardsThatAnEditIntroduces) {
 }
 
 TEST(Verify, ChecksBanksAtEveryKeptInstruction) {
-  Rewrite rewrite("s_set_vgpr_msb 0x10\n ds_store_2addr_b32 v0, v1, v2 offset1:1\n v_not_b32 v1, v1",
-                  R"(
+  Rewrite rewrite(
+      "s_set_vgpr_msb 0x10\n ds_store_2addr_b32 v0, v1, v2 offset1:1\n v_not_b32 v1, v1",
+      R"(
     s_set_vgpr_msb 0x10
     ds_store_b32 v0, v1
     s_set_vgpr_msb 0x1014
@@ -223,7 +227,7 @@ TEST(Verify, ChecksBanksAtEveryKeptInstruction) {
     s_wait_dscnt 0
     v_not_b32 v1, v1
   )",
-                  {.vgprs = 300});
+      {.vgprs = 300});
   EXPECT_THAT(rewrite.with("0x1014", "0x1010"), HasSubstr("another value at LDS address"));
   EXPECT_THAT(rewrite.with("0x1410", "0x1411"), HasSubstr("runs with VGPR banks 0x11"));
   EXPECT_THAT(rewrite.with("0x1410", "0x0110"), HasSubstr("does not repeat the previous banks"));
