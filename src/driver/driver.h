@@ -1,8 +1,8 @@
 // Checking and rewriting the bytes of one file, whatever container it is.
 //
 // Both functions are thread-safe, print nothing, and give the same answer for any number of jobs.
-// Bad input and refusals come back in FileReport::failures. Link restep_driver; verifying is in
-// driver/verify.h and a library of its own, so that a program that only rewrites stays small.
+// Bad input and refusals come back in FileReport::failures. Verifying is in driver/verify.h, so
+// that a program that only rewrites links no disassembler.
 #pragma once
 
 #include "driver/results.h"

@@ -1,0 +1,107 @@
+#include "report/diff/diff.h"
+
+#include "cli/commands.h"
+#include "cli/e5m3_argument.h"
+#include "cli/surveying.h"
+#include "support/memory_gate.h"
+#include "support/text.h"
+
+namespace restep::cli {
+namespace {
+
+using report::FileDiff;
+using report::ObjectDiff;
+using Survey = driver::Survey<FileDiff>;
+
+bool wantsColour() {
+  const char *noColour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+  return llvm::outs().is_displayed() && (!noColour || !*noColour) &&
+         (!terminal || StringRef(terminal) != "dumb");
+}
+
+class DiffCommand : public Command {
+  Help help() const override {
+    return {"diff", "Show what a rewrite changed, as old and new disassembly",
+            "restep diff kernels.hsaco kernels.a0.hsaco --rule ds-2addr\n"
+            "  restep diff lib lib.a0 --html report.html"};
+  }
+
+  void declare(Arguments &arguments) override {
+    arguments.option("INPUT", input, "The original file or directory").required();
+    arguments.option("OUTPUT", output, "The rewritten one").required();
+    arguments.option("--kernel", filter.kernel, "Only this function: a symbol, C++ name or pattern")
+        .valueName("NAME");
+    arguments.option("--rule", rule, "Only the changes of this rule").valueName("RULE");
+    arguments.option("--html", page, "Write one self-contained page, with the verifier's verdict")
+        .valueName("FILE");
+    arguments.flag("--no-verify", noVerify, "Leave the verdict out of the page, which is quicker");
+    e5m3.declare(arguments);
+    tree.declare(arguments);
+  }
+
+  Expected<Status> run() override {
+    if (!rule.empty()) {
+      TRY_ASSIGN(filter.rule, parseRule(rule));
+    }
+    TRY_ASSIGN(std::optional<OutputFile> pageFile, createSideFile("--html", page, {input, output}));
+
+    TRY_ASSIGN(Survey survey, compare());
+    for (const FileDiff &file : survey.files)
+      llvm::for_each(file.failures, printFailure);
+    if (survey.isOneFile && survey.status() != Status::ok)
+      return survey.status();
+    TRY(checkKernelExists(survey));
+
+    if (!pageFile) {
+      report::printDiff(llvm::outs(), survey, wantsColour());
+      return survey.status();
+    }
+    TRY(writeText(*pageFile,
+                  [&](llvm::raw_ostream &out) { report::writeDiffPage(out, survey, input, output); }));
+    if (!isStandardOutput(page))
+      llvm::outs() << "wrote " << printable(page) << '\n';
+    return survey.status();
+  }
+
+  Expected<Survey> compare() {
+    std::optional<E5m3Reading> verifyAs;
+    if (!page.empty() && !noVerify)
+      verifyAs = e5m3.reading();
+    auto describe = [&](const containers::FoundObject &object,
+                        Bytes after) -> Expected<ObjectDiff> {
+      TRY_ASSIGN(driver::Comparison comparison, driver::compareObject(object, after, verifyAs));
+      return report::describeChanges(std::move(comparison), filter);
+    };
+    MemoryGate gate;
+    return driver::compareFiles<FileDiff>(
+        input, output, tree.jobs(), tree.options(),
+        [&](const driver::Input &before, Bytes after, unsigned jobs) {
+          FileDiff file;
+          file.objects =
+              driver::compareObjects<ObjectDiff>(file, before, after, {jobs, &gate}, describe);
+          return file;
+        });
+  }
+
+  Error checkKernelExists(const Survey &survey) const {
+    for (const FileDiff &file : survey.files)
+      if (llvm::any_of(file.objects, [](const ObjectDiff &object) { return object.hasKernel; }))
+        return Error::success();
+    if (filter.kernel.empty())
+      return Error::success();
+    return within(input, badInput("there is no kernel '{0}'; 'restep inspect' lists them",
+                                  filter.kernel));
+  }
+
+  std::string input, output, rule, page;
+  report::DiffFilter filter;
+  bool noVerify = false;
+  E5m3Argument e5m3;
+  TreeArguments tree;
+};
+
+} // namespace
+
+std::unique_ptr<Command> makeDiffCommand() { return std::make_unique<DiffCommand>(); }
+
+} // namespace restep::cli

@@ -1,0 +1,48 @@
+// What the commands that work through files and trees have in common.
+#pragma once
+
+#include "cli/command.h"
+#include "driver/tree.h"
+#include "report/progress.h"
+
+namespace restep::cli {
+
+/// --jobs and --exclude, and the progress bar.
+class TreeArguments {
+public:
+  void declare(Arguments &arguments);
+  /// 0 means one for each core.
+  unsigned jobs() const;
+  driver::TreeOptions options();
+
+private:
+  uint64_t jobCount = 0;
+  std::vector<std::string> excludes;
+  report::ProgressBar bar;
+};
+
+/// --enable.
+class RuleArguments {
+public:
+  void declare(Arguments &arguments);
+  Expected<rules::RuleSet> rules() const;
+
+private:
+  std::vector<std::string> names;
+};
+
+Expected<rules::Rule> parseRule(StringRef name);
+
+void declareJson(Arguments &arguments, bool &json);
+
+/// Creates the file that `option` names, if it names one. It must not be one of `taken`. Doing this
+/// first shows a bad path before any work is done.
+Expected<std::optional<OutputFile>> createSideFile(StringRef option, StringRef path,
+                                                   ArrayRef<std::string> taken);
+/// Writes and commits.
+Error writeText(OutputFile &file, llvm::function_ref<void(llvm::raw_ostream &)> write);
+
+/// Prints the warnings and failures of each file on standard error.
+void printDiagnostics(ArrayRef<driver::FileReport> files);
+
+} // namespace restep::cli

@@ -1,0 +1,93 @@
+#include "driver/mirror.h"
+
+#include "driver/attributes.h"
+#include "support/files.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/FileSystem.h>
+
+#include <climits>
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace restep::driver {
+namespace {
+
+namespace fs = llvm::sys::fs;
+
+/// Whether `path` is the folder, or will lie somewhere inside it.
+bool isInside(StringRef path, StringRef folder) {
+  llvm::SmallString<256> real, realFolder;
+  StringRef parent = path.rtrim('/').contains('/') ? path.rtrim('/').rsplit('/').first : ".";
+  if (fs::real_path(path, real) && fs::real_path(joinPath(parent, "/."), real))
+    return false;
+  return !fs::real_path(folder, realFolder) &&
+         StringRef(joinPath(real, "/")).starts_with(joinPath(realFolder, "/"));
+}
+
+Error makeFolder(const std::string &path, bool isRoot) {
+  if (!mkdir(path.c_str(), S_IRWXU))
+    return Error::success();
+  if (errno != EEXIST)
+    return systemError(path, "write");
+  struct stat status{};
+  if ((isRoot ? stat : lstat)(path.c_str(), &status) || !S_ISDIR(status.st_mode))
+    return within(path, badInput("cannot write: it is not a directory, and the input is one"));
+  if ((status.st_mode & S_IRWXU) != S_IRWXU)
+    chmod(path.c_str(), status.st_mode | S_IRWXU);
+
+  std::error_code error;
+  for (fs::directory_iterator at(path, error, false), end; !error && at != end; at.increment(error))
+    if (isAbandonedTemporary(StringRef(at->path()).rsplit('/').second))
+      unlink(at->path().c_str());
+  return Error::success();
+}
+
+Error copySpecial(const std::string &source, const struct stat &status, const std::string &path) {
+  std::string target(PATH_MAX, '\0');
+  if (S_ISLNK(status.st_mode) && readlink(source.c_str(), target.data(), target.size() - 1) < 0)
+    return systemError(source, "read");
+  TRY(replaceWith(path, [&](const char *temporary) {
+    return S_ISLNK(status.st_mode) ? symlink(target.c_str(), temporary)
+                                   : mknod(temporary, status.st_mode, status.st_rdev);
+  }));
+  // As with `cp -a`, only root can give things away.
+  std::ignore = lchown(path.c_str(), status.st_uid, status.st_gid);
+  return Error::success();
+}
+
+} // namespace
+
+Error beginMirror(const Tree &tree, StringRef destination) {
+  if (isInside(destination, tree.root))
+    return within(destination, badInput("cannot write: it lies inside the input; "
+                                        "choose another place, or use --in-place"));
+  for (const TreeNode &folder : tree.folders) {
+    std::string path = joinPath(destination, folder.name());
+    if (fs::equivalent(path, tree.root))
+      return within(path, badInput("cannot write: it is the input; choose another place"));
+    TRY(makeFolder(path, folder.name().empty()));
+  }
+  for (const TreeNode &node : tree.others)
+    TRY(copySpecial(tree.pathOf(node.name()), node.status, joinPath(destination, node.name())));
+  return Error::success();
+}
+
+void finishMirror(const Tree &tree, StringRef destination) {
+  for (const TreeNode &folder : llvm::reverse(tree.folders)) {
+    int descriptor =
+        open(joinPath(destination, folder.name()).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
+      continue;
+    copyAttributes(tree.pathOf(folder.name()), folder.status, descriptor);
+    copyTimes(folder.status, descriptor);
+    close(descriptor);
+  }
+}
+
+Error replaceWithHardLink(const std::string &path, const std::string &existing) {
+  return replaceWith(path,
+                     [&](const char *temporary) { return link(existing.c_str(), temporary); });
+}
+
+} // namespace restep::driver
