@@ -14,6 +14,7 @@ configure:
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 test: all
+	@scripts/install-deps --test
 	RESTEP_TEST_FILES=$(abspath $(BUILD))/test-files \
 	  ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 

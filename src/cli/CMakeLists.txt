@@ -5,6 +5,8 @@ add_executable(restep ${sources})
 target_compile_definitions(restep PRIVATE RESTEP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(restep PRIVATE
   CLI11::CLI11
+  restep_driver
+  restep_report
   restep_hook_core
   restep_emulator
   restep_rules

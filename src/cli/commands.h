@@ -6,10 +6,14 @@
 namespace restep::cli {
 
 std::unique_ptr<Command> makeBuildCommand();
+std::unique_ptr<Command> makeCheckCommand();
+std::unique_ptr<Command> makeDiffCommand();
 std::unique_ptr<Command> makeDoctorCommand();
 std::unique_ptr<Command> makeExecCommand();
 std::unique_ptr<Command> makeInspectCommand();
+std::unique_ptr<Command> makeRewriteCommand();
 std::unique_ptr<Command> makeRulesCommand();
 std::unique_ptr<Command> makeRunCommand();
+std::unique_ptr<Command> makeVerifyCommand();
 
 } // namespace restep::cli

@@ -127,7 +127,8 @@ void forEachFile(ArrayRef<TreeNode> files, unsigned jobs, const TreeOptions &opt
     sizes.push_back(file.status.st_size);
   std::vector<size_t> order(files.size());
   std::iota(order.begin(), order.end(), 0);
-  llvm::stable_sort(order, [&](size_t left, size_t right) { return sizes[left] > sizes[right]; });
+  llvm::sort(order,
+             [&](size_t a, size_t b) { return std::tie(sizes[b], a) < std::tie(sizes[a], b); });
 
   WorkShares shares(sizes, jobs);
   MemoryGate gate;

@@ -1,4 +1,4 @@
-restep_library(report restep_containers restep_mc restep_object restep_occupancy restep_rules
+restep_library(report restep_containers restep_inspect restep_mc restep_object restep_occupancy restep_rules
                restep_support restep_verify LLVMDebugInfoDWARF)
 
 # The page's parts are files of their own kinds, and become strings here.

@@ -33,10 +33,16 @@ std::vector<Row> rowsOf(const FileReport &file) {
 /// Keeps the `count` items with the greatest keys, those first, and returns how many went.
 template <typename Item, typename Key>
 size_t keepGreatest(std::vector<Item> &items, size_t count, Key key) {
-  size_t dropped = items.size() - std::min(count, items.size());
-  llvm::stable_sort(items, [&](const Item &a, const Item &b) { return key(a) > key(b); });
-  items.resize(items.size() - dropped);
-  return dropped;
+  std::vector<const Item *> order;
+  for (const Item &item : items)
+    order.push_back(&item);
+  count = std::min(count, items.size());
+  std::partial_sort(order.begin(), order.begin() + count, order.end(), [&](auto *a, auto *b) {
+    return std::pair(key(*b), a) < std::pair(key(*a), b);
+  });
+  auto kept = llvm::make_pointee_range(ArrayRef(order).take_front(count));
+  items = std::vector<Item>(kept.begin(), kept.end());
+  return order.size() - count;
 }
 
 std::string changeText(rewrite::Change change) {

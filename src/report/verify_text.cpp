@@ -25,12 +25,14 @@ struct Work {
 };
 
 void printFindings(llvm::raw_ostream &out, StringRef place, const verify::Result &result) {
-  std::vector<verify::Finding> findings = result.findings;
-  std::ranges::stable_partition(
-      findings, [](const auto &finding) { return finding.verdict == verify::Verdict::differs; });
+  std::vector<const verify::Finding *> findings;
+  for (verify::Verdict verdict : {verify::Verdict::differs, verify::Verdict::undecided})
+    for (const verify::Finding &finding : result.findings)
+      if (finding.verdict == verdict)
+        findings.push_back(&finding);
   out << place << ": " << nameOf(result.verdict) << '\n';
-  for (const verify::Finding &finding : ArrayRef(findings).take_front(shownFindings))
-    out << "  " << printable(withDisplayNames(finding.message())) << '\n';
+  for (const verify::Finding *finding : ArrayRef(findings).take_front(shownFindings))
+    out << "  " << printable(withDisplayNames(finding->message())) << '\n';
   if (findings.size() > shownFindings)
     out << "  and " << number(findings.size() - shownFindings) << " more; --json lists all\n";
 }

@@ -5,6 +5,8 @@
 #include "report/listing.h"
 #include "support/text.h"
 
+#include <llvm/ADT/StringMap.h>
+
 #include <fnmatch.h>
 
 namespace restep::report {
@@ -128,7 +130,8 @@ private:
                           ArrayRef(disassembler.starts(before, start, change.before.address))
                               .take_back(contextLines));
       uint64_t next = index + 1 < changes.size() ? changes[index + 1].before.address : end;
-      std::vector<uint64_t> following = disassembler.starts(before, unshown, next, contextLines + 1);
+      std::vector<uint64_t> following =
+          disassembler.starts(before, unshown, next, contextLines + 1);
       disassembler.append(hunk.trailing, before, ArrayRef(following).take_front(contextLines));
       unshown = following.size() > contextLines ? following.back() : next;
       hunk.source = sourceLines.at(change.before.address);

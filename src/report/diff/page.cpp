@@ -1,8 +1,8 @@
 // The page holds its data as JSON, which page.js turns into text nodes. So no name from an input
 // is ever read as markup. Each function's code is a block of its own, parsed only on a click.
 #include "page.inc"
-#include "report/diff/diff.h"
 #include "driver/verify.h"
+#include "report/diff/diff.h"
 #include "report/json.h"
 #include "report/summary.h"
 #include "support/text.h"
@@ -23,7 +23,8 @@ struct Entry {
   const FunctionDiff *function;
 };
 
-void writeBlock(llvm::raw_ostream &out, const llvm::Twine &id, llvm::function_ref<void(Json &)> body) {
+void writeBlock(llvm::raw_ostream &out, const llvm::Twine &id,
+                llvm::function_ref<void(Json &)> body) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   Json json(stream);
@@ -43,16 +44,18 @@ void writeLines(Json &json, ArrayRef<Line> lines) {
   });
 }
 
-/// Where not all fit, those that are only precautions go first.
+/// Where not all fit, precautions are the first to be left out.
 std::vector<const Hunk *> hunksToShow(const FunctionDiff &function, size_t most) {
   std::vector<const Hunk *> hunks;
-  for (const Hunk &hunk : function.hunks)
-    hunks.push_back(&hunk);
-  std::ranges::stable_partition(hunks, [](const Hunk *hunk) {
-    std::optional<rules::Rule> rule = rules::ruleNamed(hunk->rule);
-    return !rule || rules::infoOf(*rule).consequence != rules::Consequence::precaution;
-  });
-  hunks.resize(std::min(hunks.size(), most));
+  for (bool precautions : {false, true}) {
+    for (const Hunk &hunk : function.hunks) {
+      std::optional<rules::Rule> rule = rules::ruleNamed(hunk.rule);
+      bool isPrecaution =
+          rule && rules::infoOf(*rule).consequence == rules::Consequence::precaution;
+      if (isPrecaution == precautions && hunks.size() < most)
+        hunks.push_back(&hunk);
+    }
+  }
   llvm::sort(hunks);
   return hunks;
 }
@@ -131,7 +134,8 @@ void writeRules(Json &json) {
 
 } // namespace
 
-void writeDiffPage(llvm::raw_ostream &out, const Survey &survey, StringRef input, StringRef output) {
+void writeDiffPage(llvm::raw_ostream &out, const Survey &survey, StringRef input,
+                   StringRef output) {
   std::vector<Entry> entries;
   for (const FileDiff &file : survey.files) {
     StringRef path = survey.isOneFile ? "" : StringRef(file.path).substr(input.size()).ltrim('/');

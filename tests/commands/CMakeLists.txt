@@ -1,0 +1,2 @@
+restep_test(commands restep_emulator)
+add_dependencies(commands_test restep)
