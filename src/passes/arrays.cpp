@@ -28,6 +28,7 @@ namespace {
 /// Costs, in instructions. A loop is taken to run 16 times.
 namespace cost {
 constexpr uint64_t uniformIndex = 3; ///< Setting M0, and a relative move.
+constexpr uint64_t select = 2; ///< With its compare, for each register that a lane may mean.
 constexpr uint64_t ldsAccess = 4;
 constexpr uint64_t ldsLatency = 24; ///< An indexed load cannot be started early.
 } // namespace cost
@@ -162,13 +163,15 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
     const UniformityInfo &uniformity = analyses.getResult<UniformityInfoAnalysis>(web.function());
     uint64_t registers = 0, lds = 0;
     for (const Access &access : web.accesses) {
-      uint64_t columns = layout.columnsOf(access), times = frequencyOf(access);
-      lds += times * cost::ldsAccess * columns;
+      SmallVector<unsigned> columns = layout.columnsOf(access);
+      uint64_t times = frequencyOf(access);
+      lds += times * cost::ldsAccess * columns.size();
       if (access.stride.step == 0)
         continue;
       lds += access.reads ? times * cost::ldsLatency : 0;
-      registers += times * (uniformity.isDivergent(access.pointer) ? layout.rows * (1 + columns)
-                                                                   : cost::uniformIndex * columns);
+      bool perLane = uniformity.isDivergent(access.pointer);
+      for (unsigned length : columns)
+        registers += times * (perLane ? cost::select * length : cost::uniformIndex);
     }
     return {registers, lds};
   }

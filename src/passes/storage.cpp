@@ -19,13 +19,13 @@ namespace {
 constexpr unsigned longestColumn = 128;
 constexpr unsigned largestRegisterFile = 4096;
 
-/// Calls `visit` with the offset and size of each scalar that `access` moves.
-void forEachScalar(const Access &access, function_ref<void(unsigned, unsigned)> visit) {
+/// Calls `visit` with the offset and size of each run of up to 4 bytes that `access` moves.
+void forEachWord(const Access &access, function_ref<void(unsigned, unsigned)> visit) {
   const DataLayout &layout = access.instruction->getDataLayout();
   forEachLeaf(access.type, layout, [&](Type *leaf, ArrayRef<unsigned>, unsigned offset) {
-    unsigned size = layout.getTypeStoreSize(leaf->getScalarType());
-    for (unsigned at = 0; at < layout.getTypeStoreSize(leaf); at += size)
-      visit(offset + at, size);
+    unsigned size = layout.getTypeStoreSize(leaf);
+    for (unsigned at = 0; at < size; at += 4)
+      visit(offset + at, std::min(size - at, 4U));
   });
 }
 
@@ -43,9 +43,9 @@ public:
   explicit Registers(const Web &web) : layout(web), function(web.function()) {
     IRBuilder<> builder(&function.getEntryBlock().front());
     for (auto [start, width] : layout.columns) {
-      Type *type = builder.getIntNTy(8 * width);
-      if (layout.rows > 1)
-        type = FixedVectorType::get(type, layout.rows);
+      Type *type = builder.getInt32Ty();
+      if (layout.wordsOf(width) > 1)
+        type = FixedVectorType::get(type, layout.wordsOf(width));
       columns[start] = builder.CreateAlloca(type, nullptr, web.arrays.front().first->getName());
     }
   }
@@ -74,22 +74,52 @@ private:
     return builder.CreateAdd(row, builder.getInt32((phase + at) / layout.rowBytes));
   }
 
+  /// Where one cell of a column lies. Cells of 1 or 2 bytes are packed, here and not by the back
+  /// end, which would give each a register and a select of its own.
+  struct Cell {
+    AllocaInst *column;
+    IntegerType *type;
+    Value *index, *shift;
+  };
+
+  Cell cellAt(IRBuilderBase &builder, const Spot &spot, unsigned at) const {
+    unsigned width = pieceAt(spot, at), perWord = 4 / width;
+    Cell cell{columns.at(spot.stride.phase(layout.rowBytes, at)), builder.getIntNTy(8 * width),
+              rowOf(builder, spot, at), nullptr};
+    if (perWord > 1) {
+      cell.shift = builder.CreateShl(builder.CreateAnd(cell.index, perWord - 1), Log2_32(8 * width));
+      cell.index = builder.CreateLShr(cell.index, Log2_32(perWord));
+    }
+    return cell;
+  }
+
+  static Value *wordOf(IRBuilderBase &builder, const Cell &cell) {
+    Value *words = builder.CreateLoad(cell.column->getAllocatedType(), cell.column);
+    return words->getType()->isVectorTy() ? builder.CreateExtractElement(words, cell.index) : words;
+  }
+
   Value *read(IRBuilderBase &builder, const Spot &spot, unsigned at, Type *type) override {
-    AllocaInst *column = columns.at(spot.stride.phase(layout.rowBytes, at));
-    Value *cell = builder.CreateLoad(column->getAllocatedType(), column);
-    if (layout.rows > 1)
-      cell = builder.CreateExtractElement(cell, rowOf(builder, spot, at));
-    return builder.CreateBitCast(cell, type);
+    Cell cell = cellAt(builder, spot, at);
+    Value *value = wordOf(builder, cell);
+    if (cell.shift)
+      value = builder.CreateTrunc(builder.CreateLShr(value, cell.shift), cell.type);
+    return builder.CreateBitCast(value, type);
   }
 
   void write(IRBuilderBase &builder, const Spot &spot, unsigned at, Value *value) override {
-    AllocaInst *column = columns.at(spot.stride.phase(layout.rowBytes, at));
-    Type *type = column->getAllocatedType();
-    value = builder.CreateBitCast(value, type->getScalarType());
-    if (layout.rows > 1)
-      value = builder.CreateInsertElement(builder.CreateLoad(type, column), value,
-                                          rowOf(builder, spot, at));
-    builder.CreateStore(value, column);
+    Cell cell = cellAt(builder, spot, at);
+    // In memory, poison in one byte would not spread to the rest of the word.
+    if (!value->getType()->isIntegerTy(32))
+      value = builder.CreateFreeze(value);
+    value = builder.CreateZExt(builder.CreateBitCast(value, cell.type), builder.getInt32Ty());
+    if (cell.shift) {
+      Value *mask = builder.CreateShl(builder.getInt32(cell.type->getBitMask()), cell.shift);
+      Value *rest = builder.CreateAnd(builder.CreateFreeze(wordOf(builder, cell)), builder.CreateNot(mask));
+      value = builder.CreateOr(rest, builder.CreateShl(value, cell.shift));
+    }
+    if (Type *type = cell.column->getAllocatedType(); type->isVectorTy())
+      value = builder.CreateInsertElement(builder.CreateLoad(type, cell.column), value, cell.index);
+    builder.CreateStore(value, cell.column);
   }
 
   RegisterLayout layout;
@@ -167,10 +197,10 @@ RegisterLayout::RegisterLayout(const Web &web) : obstacle(web.obstacle) {
     return;
   }
 
-  // A column ends wherever any scalar starts or ends, so that no access takes part of one.
+  // A column ends wherever any value starts or ends, so that no access takes part of one.
   std::vector<bool> used(rowBytes), edge(rowBytes);
   for (const Access &access : web.accesses) {
-    forEachScalar(access, [&](unsigned at, unsigned size) {
+    forEachWord(access, [&](unsigned at, unsigned size) {
       edge[access.stride.phase(rowBytes, at)] = edge[access.stride.phase(rowBytes, at + size)] =
           true;
       for (unsigned byte = 0; byte < size; ++byte)
@@ -184,20 +214,21 @@ RegisterLayout::RegisterLayout(const Web &web) : obstacle(web.obstacle) {
     if (!used[start])
       continue;
     columns[start] = width;
-    vgprs += divideCeil(rows * width, 4);
+    vgprs += wordsOf(width);
     if (rows * width > longestColumn)
       obstacle = formatv("has an index that ranges over {0} elements, and {1} is the most", rows,
                          longestColumn / width);
   }
 }
 
-unsigned RegisterLayout::columnsOf(const Access &access) const {
-  unsigned count = 0;
-  forEachScalar(access, [&](unsigned at, unsigned size) {
+SmallVector<unsigned> RegisterLayout::columnsOf(const Access &access) const {
+ SmallVector<unsigned> lengths;
+  forEachWord(access, [&](unsigned at, unsigned size) {
     for (unsigned byte = 0; byte < size; ++byte)
-      count += columns.contains(access.stride.phase(rowBytes, at + byte));
+      if (auto column = columns.find(access.stride.phase(rowBytes, at + byte)); column != columns.end())
+  lengths.push_back(wordsOf(column->second));
   });
-  return count;
+  return lengths;
 }
 
 unsigned ldsUnitOf(const Web &web) {

@@ -4,7 +4,7 @@
 // element that it might name. The bytes are therefore cut into rows, one stride long, and the rows
 // into columns of up to 4 bytes. Each column is a vector, and an access touches only its own:
 //
-//     struct {int x; short y, z;} a[8]   ->   <8 x i32>, <8 x i16>, <8 x i16>
+//     struct {int x; short y, z;} a[8]   ->   <8 x i32>, <4 x i32>, <4 x i32>
 //
 // In LDS the lanes of a workgroup take turns, a unit of 4, 8 or 16 bytes each. Lanes that use the
 // same index then reach neighbouring banks, where whole arrays side by side would collide:
@@ -22,8 +22,10 @@ namespace restep::passes {
 
 struct RegisterLayout {
   explicit RegisterLayout(const Web &web);
-  /// How many columns `access` touches.
-  unsigned columnsOf(const Access &access) const;
+  /// The VGPRs of a column of this width.
+  unsigned wordsOf(unsigned width) const { return llvm::divideCeil(rows * width, 4); }
+  /// The VGPRs of each column that `access` touches.
+  llvm::SmallVector<unsigned> columnsOf(const Access &access) const;
 
   /// Why the web cannot live in registers at all, to follow "it". Empty if it can.
   std::string obstacle;

@@ -3,6 +3,7 @@
 #include "passes/remarks.h"
 #include "passes/resources.h"
 
+#include <llvm/Analysis/MemoryBuiltins.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -242,7 +243,7 @@ private:
       return addAccess(use, type, use.getOperandNo() == 1, !type->isVectorTy());
     }
     if (is_contained({Intrinsic::lifetime_start, Intrinsic::lifetime_end, Intrinsic::assume,
-                      Intrinsic::invariant_start, Intrinsic::invariant_end},
+                      Intrinsic::invariant_start, Intrinsic::invariant_end, Intrinsic::objectsize},
                      call.getIntrinsicID()))
       return;
     Function *callee = call.getCalledFunction();
@@ -399,6 +400,8 @@ void lowerToLoadsAndStores(const Web &web) {
       lowerAtomicCmpXchgInst(exchange);
     else if (auto *transfer = dyn_cast<MemIntrinsic>(user))
       lowerTransfer(*transfer, web);
+    else if (auto *call = dyn_cast<IntrinsicInst>(user); call && call->getIntrinsicID() == Intrinsic::objectsize)
+      call->replaceAllUsesWith(lowerObjectSizeCall(call, call->getDataLayout(), nullptr, true));
   }
 }
 

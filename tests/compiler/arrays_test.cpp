@@ -179,6 +179,8 @@ TEST(Arrays, GeneratedKernelsComputeTheSame) {
     EXPECT_EQ(StringRef(built.err).contains("is in registers"), StringRef(place) == "auto");
     expectSameResults(reference, built.out, shapes);
   }
+  if (HasFailure())
+    std::cout << program;
 }
 
 TEST(Arrays, NeighbouringLanesUseNeighbouringBanks) {
