@@ -12,6 +12,7 @@ target_link_libraries(restep PRIVATE
   restep_rules
   restep_containers
   restep_report
+  restep_rewrite
   restep_support
   restep_toolchain
 )

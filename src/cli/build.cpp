@@ -1,6 +1,7 @@
 #include "toolchain/build.h"
 #include "cli/commands.h"
 #include "report/kernels.h"
+#include "rewrite/rewrite.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -61,10 +62,23 @@ class BuildCommand : public Command {
       printLines(out, build.remarks());
     if (compareStock)
       TRY(compare(build, *product, out));
-    Image image;
-    image.appendView(asBytes(*product));
+    TRY_ASSIGN(Image image, forStepping(asBytes(*product)));
     TRY(writeFile(output, image));
     return Status::ok;
+  }
+
+  /// The image refers to `product`.
+  Expected<Image> forStepping(Bytes product) const {
+    Image unchanged;
+    unchanged.appendView(product);
+    if (stepping != "a0")
+      return unchanged;
+    Expected<rewrite::Rewritten> rewritten = rewrite::rewriteObject(product, {});
+    if (!rewritten)
+      return within(request.path, rewritten.takeError());
+    for (const std::string &warning : rewritten->findings.warnings)
+      printWarning(request.path + ": " + warning);
+    return std::move(rewritten->output).value_or(std::move(unchanged));
   }
 
   bool emitsText() const { return emit == "asm" || emit == "llvm"; }

@@ -80,7 +80,8 @@ public:
 
   std::optional<Product> run() {
     std::optional<std::string> output;
-    if (parse()) {
+ setStockPromotion(job.stock);
+ if (parse()) {
       passes::optimise(*module, *machine, job.level, job.stock);
       if (!messages.failed)
         output = job.stock ? emit(*module, job.emit) : placeArraysAndEmit();

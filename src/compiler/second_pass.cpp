@@ -7,6 +7,7 @@
 
 #include <llvm/IR/Module.h>
 #include <llvm/IR/StructuralHash.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 using namespace llvm;
@@ -52,7 +53,7 @@ struct Contender {
   std::vector<std::pair<Strategy, Result>> attempts;
   /// Results by a hash of the code, since strategies often agree.
   std::map<uint64_t, Result> known;
-  Result bar;
+  Result cautious;
 };
 
 /// A copy of `module` with only the code that `kernels` can run.
@@ -86,16 +87,21 @@ public:
     for (Contender &contender : contenders)
       contender.known[hashOf(*first->getFunction(contender.kernel->getName()))] = contender.first;
 
-    attempt({Strategy::Order::registersFirst, 0, true});
+    using enum Strategy::Order;
+    using enum Strategy::Registers;
+    attempt({registersFirst, 0, simple});
     for (Contender &contender : contenders)
-      contender.bar = contender.attempts.back().second;
-    attempt({Strategy::Order::byCost});
-    attempt({Strategy::Order::ldsFirst});
-    attempt({Strategy::Order::ldsFirst, 0, true});
+      contender.cautious = contender.attempts.back().second;
+    attempt({byCost, 0, any});
+    for (Strategy::Registers registers : {any, simple, none})
+      attempt({ldsFirst, 0, registers});
+    StringMap<Result> stock = measureStock();
 
     SecondPass result;
-    for (const Contender &contender : contenders)
-      judge(contender, result);
+    for (const Contender &contender : contenders) {
+      auto found = stock.find(contender.kernel->getName());
+      judge(contender, found == stock.end() ? contender.cautious : found->second, result);
+    }
     return result;
   }
 
@@ -124,7 +130,7 @@ private:
   void attempt(Strategy strategy) {
     passes::ArrayOptions options;
     for (const Contender &contender : contenders) {
-      strategy.waves = contender.bar.waves;
+      strategy.waves = contender.cautious.waves;
       options.strategies[contender.kernel->getName()] = strategy;
     }
     std::unique_ptr<Module> placed = place(options);
@@ -149,11 +155,25 @@ private:
     }
   }
 
-  /// Of the attempts that clear the bar: the least scratch, then the most waves, then the earliest.
-  static void judge(const Contender &contender, SecondPass &pass) {
+  /// What LLVM's own promotion makes of the kernels for which there is a choice.
+  StringMap<Result> measureStock() const {
+    std::vector<Function *> kernels;
+    for (const Contender &contender : contenders)
+      if (contender.known.size() > 1)
+        kernels.push_back(contender.kernel);
+    if (kernels.empty())
+      return {};
+    setStockPromotion(true);
+    std::optional<std::string> object = generate(*extract(module, kernels));
+    setStockPromotion(false);
+    return measure(object.value_or(""), module);
+  }
+
+  /// Of the attempts that are no worse than `bar`: the least scratch, the most waves, the earliest.
+  static void judge(const Contender &contender, Result bar, SecondPass &pass) {
     auto best = std::ranges::min_element(contender.attempts, {}, [&](const auto &attempt) {
       const Result &result = attempt.second;
-      return std::tuple(result.waves < contender.bar.waves, result.scratchBytes, ~result.waves);
+      return std::tuple(result.waves < bar.waves, result.scratchBytes, ~result.waves);
     });
     std::string name = passes::nameOf(*contender.kernel);
     if (best != contender.attempts.begin()) {
@@ -177,6 +197,11 @@ private:
 SecondPass runSecondPass(Module &module, StringRef object, TargetMachine &machine,
                          Generate generate) {
   return Contest(module, machine, generate).run(object);
+}
+
+void setStockPromotion(bool enabled) {
+  for (StringRef name : {"disable-promote-alloca-to-vector", "disable-promote-alloca-to-lds"})
+    static_cast<cl::opt<bool> *>(cl::getRegisteredOptions()[name])->setValue(!enabled);
 }
 
 bool hasArrays(const Function &function) {

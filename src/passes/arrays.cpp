@@ -66,6 +66,11 @@ bool isSimple(const Web &web, const RegisterLayout &layout) {
          all_of(make_first_range(web.pointers), isDirect);
 }
 
+bool admits(const Strategy &strategy, const Web &web, const RegisterLayout &layout) {
+  return strategy.registers == Strategy::Registers::any ||
+         (strategy.registers == Strategy::Registers::simple && isSimple(web, layout));
+}
+
 class Placer {
 public:
   Placer(Module &module, FunctionAnalysisManager &analyses, const ArrayOptions &options)
@@ -211,7 +216,7 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
     std::vector<Web> webs = websOf({&function}, nullptr);
     if (webs.empty())
       return;
-    unsigned budget = registerBudget(function, last && !strategy.simpleOnly);
+    unsigned budget = registerBudget(function, last && strategy.registers == Strategy::Registers::any);
     unsigned &spent = vgprsSpent[&function];
     Lifetimes lifetimes;
     Arena arena;
@@ -220,7 +225,7 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
       AllocaInst *array = web.arrays.front().first;
       RegisterLayout layout(web);
       std::string &whyNot = reasons[array].registers = layout.obstacle;
-      if (whyNot.empty() && strategy.simpleOnly && !isSimple(web, layout))
+      if (whyNot.empty() && !admits(strategy, web, layout))
         whyNot = "was measured to cost waves or spills there";
       if (!whyNot.empty())
         continue;

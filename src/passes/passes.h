@@ -30,8 +30,8 @@ struct Strategy {
   enum class Order { byCost, registersFirst, ldsFirst } order = Order::byCost;
   /// The waves that its registers allow, or 0. LDS that more waves would have needed is free.
   unsigned waves = 0;
-  /// Registers take only small arrays of one type that are indexed directly.
-  bool simpleOnly = false;
+  /// Which arrays registers may take. A simple one is small, of one type and indexed directly.
+  enum class Registers { any, simple, none } registers = Registers::any;
 };
 
 struct ArrayOptions {

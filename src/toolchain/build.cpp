@@ -189,8 +189,7 @@ Expected<std::string> Build::compile(StringRef emit) {
     return within(request.path, badInput("assembly cannot be turned into LLVM IR"));
   TRY_ASSIGN(MemoryFile remarks, MemoryFile::create());
   Arguments arguments{"--restep-emit=" + emit.str(), "--restep-place=" + request.place,
-                      "--restep-remarks=" + remarks.path(), "--disable-promote-alloca-to-vector",
-                      "--disable-promote-alloca-to-lds"};
+                      "--restep-remarks=" + remarks.path()};
   std::string said;
   Expected<std::string> output = runCompiler(arguments, said);
   if (!output && hasFrontEnd() && !request.explain) {

@@ -183,6 +183,20 @@ TEST(Arrays, GeneratedKernelsComputeTheSame) {
     std::cout << program;
 }
 
+TEST(Arrays, ABuildForA0RunsThere) {
+  // Neighbouring words of LDS become two-address operations, which fault on A0.
+  std::string b0 = build(gains, "gfx1250"), a0 = build(gains, "gfx1250", {"--stepping", "a0"});
+  auto onA0 = [](StringRef object) {
+    emulator::Launch launch{.grid = {2, 1, 1}, .block = {64, 1, 1}};
+    launch.machine.stepping = emulator::Stepping::a0;
+    return emulate(asBytes(object), {ByteVector(512), ByteVector(4), emulator::Argument::of(23)}, launch, "in_callee");
+  };
+  EXPECT_NE(onA0(b0).rule(), "");
+  Emulation result = onA0(a0);
+  EXPECT_EQ(result.error(), "");
+  EXPECT_EQ(valuesOf<uint32_t>(result.buffers[0]), resultsOf(b0, "in_callee", {64, 1, 1}));
+}
+
 TEST(Arrays, NeighbouringLanesUseNeighbouringBanks) {
   TempDir folder;
   std::string source = folder.write("k.cl", R"(
