@@ -64,6 +64,18 @@ Expected<rewrite::Options> optionsFor(const Request &request) {
   return options;
 }
 
+void logResult(const rewrite::Rewritten &rewritten) {
+  for (auto [function, cost] : llvm::zip(rewritten.findings.functions, rewritten.costs.functions))
+    if (function.isKernel)
+      log(llvm::formatv("liveness: kernel {0}: vgprs_before={1}, vgprs_after={2}, "
+                        "sgprs_before={3}, sgprs_after={4}",
+                        function.name, cost.vgprs.before, cost.vgprs.after, cost.sgprs.before,
+                        cost.sgprs.after)
+              .str());
+  for (const std::string &warning : rewritten.findings.warnings)
+    log("warning: " + warning);
+}
+
 /// Nothing if the object stays as it is.
 Expected<std::optional<ByteVector>> rewriteFor(const Request &request, Bytes object) {
   TRY_ASSIGN(rewrite::Options options, optionsFor(request));
@@ -75,8 +87,8 @@ Expected<std::optional<ByteVector>> rewriteFor(const Request &request, Bytes obj
     return std::nullopt;
 
   TRY_ASSIGN(rewrite::Rewritten rewritten, rewrite::rewriteObject(object, options));
-  for (const std::string &warning : rewritten.findings.warnings)
-    log("warning: " + warning);
+  if (isVerbose())
+    logResult(rewritten);
   return rewritten.output ? std::optional(rewritten.output->toBytes()) : std::nullopt;
 }
 
