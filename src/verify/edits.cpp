@@ -18,8 +18,10 @@ using mc::Role;
 bool isObservable(const Decoded &instruction) {
   if (instruction.indexed || instruction.drainsTranslations)
     return false;
+  if (instruction.format == Format::sopp)
+    return instruction.is("s_round_mode") || instruction.is("s_denorm_mode");
   if (mc::isScalarAlu(instruction.format))
-    return instruction.format != Format::sopp && !instruction.counters &&
+    return !instruction.counters &&
            !instruction.mnemonic.contains("barrier") && !instruction.mnemonic.contains("alloc") &&
            (!instruction.isSetreg || instruction.writesMode());
   return mc::isVectorAlu(instruction.format) || instruction.format == Format::ds ||

@@ -49,10 +49,15 @@ void Program::forEachCallee(NodeId id, Visit visit) const {
 bool Program::forEachReturnPoint(uint32_t function, Visit visit) const {
   llvm::SmallVector<uint32_t, 4> pending = {function};
   llvm::SmallDenseSet<uint32_t> seen = {function};
-  bool inside = true, escapes = false;
+  bool inside = true, escapes = false, mayRun = functions[function].mayRun;
+  // Linkers leave callers behind that nothing calls.
+  auto visitIfRun = [&](NodeId id) {
+    if (!mayRun || functions[nodes[id].function].mayRun)
+      visit(id);
+  };
   while (!pending.empty()) {
     const Function &current = functions[pending.pop_back_val()];
-    llvm::for_each(current.returnPoints, visit);
+    llvm::for_each(current.returnPoints, visitIfRun);
     escapes |= current.escapes;
     inside &= !current.exported;
     for (uint32_t earlier : current.continuedFrom)
@@ -60,8 +65,8 @@ bool Program::forEachReturnPoint(uint32_t function, Visit visit) const {
         pending.push_back(earlier);
   }
   if (escapes)
-    llvm::for_each(openReturnPoints, visit);
-  return inside && functions[function].usedByKernel;
+    llvm::for_each(openReturnPoints, visitIfRun);
+  return inside && mayRun;
 }
 
 void Program::forEachFollower(NodeId id, Visit visit) const {

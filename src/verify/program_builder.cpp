@@ -160,7 +160,7 @@ private:
   /// Whether arithmetic on unknown values may have produced `name`.
   bool isComputed(NodeId id, Register name, llvm::SmallDenseSet<NodeId> &seen) const {
     constexpr unsigned longestChain = 256;
-    for (NodeId writer : program.definitions(id, name)) {
+    for (NodeId writer : program.definitions(id, name, /*callsKeepIt=*/name < firstVgpr)) {
       if (writer == noNode || seen.size() > longestChain || !seen.insert(writer).second)
         continue;
       const Decoded &instruction = *nodes[writer].instruction;
@@ -252,9 +252,12 @@ private:
     }
     if (program.computedJump != noNode)
       functions[nodes[program.computedJump].function].hasOpenCalls = true;
-    for (const object::Kernel &kernel : program.object.kernels)
-      for (uint32_t index : program.functionsReachedFrom(program.nodeAt(kernel.entry)))
-        functions[index].usedByKernel = true;
+    for (Function &function : functions) {
+      function.exported |= function.escapes && program.object.relocatable;
+      if ((function.isKernel || function.exported) && !function.mayRun)
+        for (uint32_t index : program.functionsReachedFrom(function.entry))
+          functions[index].mayRun = true;
+    }
   }
 
   void propagateModes() {
