@@ -14,7 +14,7 @@ using driver::FileReport;
 using driver::ObjectReport;
 using enum Table::Align;
 
-constexpr size_t shownFunctions = 40, shownLoops = 20, nameWidth = 48;
+constexpr size_t shownFunctions = 40, shownLoops = 20, nameWidth = 64;
 
 struct Row {
   const rewrite::FunctionSites *function;
@@ -54,9 +54,9 @@ std::string changeText(rewrite::Change change) {
   return change.before ? number(change.before) : "-";
 }
 
-std::string nameOf(const Row &row, bool whole) {
-  return shortened(functionName(row.function->name, row.function->address),
-                   whole ? SIZE_MAX : nameWidth);
+std::string nameOf(const Row &row, bool all) {
+  return shortened(functionName(row.function->name, row.function->address, NameForm::brief),
+                   all ? 2 * nameWidth : nameWidth);
 }
 
 void printMore(llvm::raw_ostream &out, size_t dropped) {

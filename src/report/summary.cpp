@@ -85,8 +85,8 @@ std::vector<std::string> warningsOf(const driver::ObjectReport &object) {
   return warnings;
 }
 
-std::string functionName(StringRef symbol, uint64_t address) {
-  return symbol.empty() ? llvm::formatv("function at {0:x}", address) : displayName(symbol);
+std::string functionName(StringRef symbol, uint64_t address, NameForm form) {
+  return symbol.empty() ? llvm::formatv("function at {0:x}", address) : displayName(symbol, form);
 }
 
 std::string placeOf(StringRef path, StringRef location) {

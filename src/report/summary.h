@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/results.h"
+#include "support/text.h"
 
 namespace restep::report {
 
@@ -26,7 +27,7 @@ StringRef rewriteOutcome(const driver::FileReport &file);
 std::vector<std::string> warningsOf(const driver::ObjectReport &object);
 
 /// A function's symbol for people, or its address if it has none.
-std::string functionName(StringRef symbol, uint64_t address);
+std::string functionName(StringRef symbol, uint64_t address, NameForm form = NameForm::whole);
 /// The non-empty ones, joined by ": " and made printable.
 std::string placeOf(StringRef path, StringRef location);
 

@@ -1,7 +1,6 @@
 #include "support/text.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Demangle/Demangle.h>
 #include <llvm/Support/ConvertUTF.h>
 #include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/Unicode.h>
@@ -26,13 +25,6 @@ std::string printable(llvm::StringRef text) {
     }
   }
   return result;
-}
-
-std::string displayName(llvm::StringRef symbol) {
-  // The demangler recurses once for each level of nesting.
-  constexpr size_t longestDemangled = 4096;
-  bool mangled = symbol.starts_with("_Z") && symbol.size() <= longestDemangled;
-  return printable(mangled ? llvm::demangle(symbol) : symbol.str());
 }
 
 std::string withDisplayNames(llvm::StringRef message) {

@@ -41,7 +41,7 @@ void expectSwaps(Bytes object) {
 TEST_F(Files, CheckRewriteCheck) {
   EXPECT_THAT(expect(1, "restep check in.co"), AllOf(ContainsRegex("ds-2addr +2 +wrong result"),
                                                      ContainsRegex("clause +1 +precau")));
-  EXPECT_THAT(expect(1, "restep check in.co --sites"), ContainsRegex("0x18 +clause +s_clause 0x1"));
+  EXPECT_THAT(expect(1, "restep check in.co --sites"), ContainsRegex("0x10 +clause +s_clause 0x1"));
   EXPECT_THAT(expect(0, "restep rewrite in.co -o out.co --verify"),
               AllOf(HasSubstr("fixed 3 sites"), HasSubstr("verified"),
                     ContainsRegex("k +\\+[0-9]+ +\\+[0-9]+ .* clause 1, ds-2addr 2")));

@@ -39,5 +39,23 @@ TEST(Image, JoinsViewsOwnedBytesFillsAndPadding) {
   EXPECT_EQ(asText(image.toBytes(2)), StringRef("ab\0cdd", 6));
 }
 
+TEST(Text, ANameHasThreeForms) {
+  const char *symbol = "_ZN4blas5scaleIfEEvPT_";
+  EXPECT_EQ(displayName(symbol), "void blas::scale<float>(float*)");
+  EXPECT_EQ(displayName(symbol, NameForm::brief), "blas::scale<float>");
+  EXPECT_EQ(displayName(symbol, NameForm::bare), "blas::scale");
+}
+
+TEST(Text, ANameThatDoublesAtEachStepStaysMangled) {
+  // Each parameter is a pair of the one before it.
+  std::string symbol = "_Z1f1pIiiE";
+  for (char step : llvm::StringRef("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+    symbol += llvm::formatv("S_IS{0}_S{0}_E", step);
+    if (step == '0')
+      EXPECT_EQ(displayName(symbol), "f(p<int, int>, p<p<int, int>, p<int, int>>)");
+  }
+  EXPECT_EQ(displayName(symbol), symbol);
+}
+
 } // namespace
 } // namespace restep::testing

@@ -16,25 +16,14 @@ using object::CodeObject;
 
 constexpr size_t contextLines = 2;
 
-/// "scale" and "blas::scale" for "void blas::scale<float>(float*)".
-bool isShortNameOf(StringRef name, StringRef demangled) {
-  for (size_t at = demangled.find(name); at != StringRef::npos; at = demangled.find(name, at + 1)) {
-    StringRef head = demangled.take_front(at), tail = demangled.drop_front(at + name.size());
-    if ((head.empty() || head.ends_with(" ") || head.ends_with("::")) &&
-        head.count('<') == head.count('>') && head.count('(') == head.count(')') &&
-        (tail.starts_with("(") || tail.starts_with("<")))
-      return true;
-  }
-  return false;
-}
-
 bool matches(const DiffFilter &filter, StringRef symbol) {
-  if (filter.kernel.empty() || symbol == filter.kernel)
+  if (filter.kernel.empty() || !fnmatch(filter.kernel.c_str(), symbol.str().c_str(), 0))
     return true;
-  std::string demangled = displayName(symbol);
-  return demangled == filter.kernel || isShortNameOf(filter.kernel, demangled) ||
-         !fnmatch(filter.kernel.c_str(), symbol.str().c_str(), 0) ||
-         !fnmatch(filter.kernel.c_str(), demangled.c_str(), 0);
+  return llvm::any_of(std::array{NameForm::bare, NameForm::brief, NameForm::whole}, [&](auto form) {
+    std::string name = displayName(symbol, form);
+    return name == filter.kernel || !fnmatch(filter.kernel.c_str(), name.c_str(), 0) ||
+           (form != NameForm::whole && name.ends_with("::" + filter.kernel));
+  });
 }
 
 class Disassembler {

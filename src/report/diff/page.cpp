@@ -77,6 +77,7 @@ void writeEntry(Json &json, const Entry &entry) {
   const FunctionDiff &function = *entry.function;
   json.object([&] {
     json.attribute("name", functionName(function.name, function.address));
+    json.attribute("brief", functionName(function.name, function.address, NameForm::brief));
     json.attribute("symbol", printable(function.name));
     json.attribute("file", entry.place);
     json.attribute("kernel", function.isKernel);

@@ -95,7 +95,7 @@ const change = ([before, after]) =>
 const growth = ([before, after]) => (after - before) * 1e6 + after;
 
 const columns = [
-  { title: "Name", key: (each) => each.name },
+  { title: "Name", key: (each) => each.brief },
   { title: "File", key: (each) => each.file, width: "22%" },
   { title: "Sites", key: (each) => each.siteCount, text: (each) => number(each.siteCount) },
   { title: "Instructions", key: (each) => each.instructions, width: "9.5em",
@@ -128,7 +128,7 @@ function rowOf(each) {
   const cells = columns.slice(1).map((column) => column.text
     ? element("td", { className: column.warns?.(each) ? "number warn" : "number" }, column.text(each))
     : element("td", { className: "muted", title: column.key(each) }, column.key(each)));
-  const name = element("button", { type: "button", title: each.name }, each.name);
+  const name = element("button", { type: "button", title: each.name }, each.brief);
   return element("tr", { onclick: () => showCode(each) }, element("td", {}, name), ...cells);
 }
 
