@@ -6,3 +6,4 @@ function(restep_bench name)
 endfunction()
 
 restep_bench(decode_baseline restep_object LLVMAMDGPUDisassembler LLVMAMDGPUDesc LLVMAMDGPUInfo)
+restep_bench(emulator_speed restep_emulator)

@@ -4,6 +4,7 @@ namespace restep::emulator {
 namespace {
 
 constexpr unsigned scaleOffsetBit = 48, offsetEnableBit = 62, indexEnableBit = 63;
+constexpr unsigned maxPayload = 16;
 
 /// A buffer's bounds are checked a dword at a time.
 unsigned bytesInBounds(const Location &location, unsigned size) {
@@ -22,10 +23,53 @@ void failAccess(Context &context, const char *verb, const Location &location, un
   context.fail(FaultKind::badAddress, Twine(verb) + " " + Twine(size) + " bytes at " + where);
 }
 
-uint8_t *directly(const Context &context, const Location &location, unsigned size) {
-  MutableBytes lds = context.memory.directLds;
-  bool direct = location.space == Space::lds && fitsWithin(location.address, size, lds.size());
+uint8_t *directly(MutableBytes lds, const Location &location, unsigned size) {
+  bool direct = location.space == Space::lds && location.address + size <= lds.size();
   return direct ? lds.data() + location.address : nullptr;
+}
+
+Location inScratch(unsigned lane, uint32_t offset) {
+  return {scratchAddress(lane, offset), Space::scratch, UINT32_MAX};
+}
+
+Location inAperture(const Wave &wave, uint64_t address) {
+  if (address >> 32 == sharedAperture >> 32)
+    return inLds(address);
+  if (address >> 58 != privateAperture >> 58)
+    return inGlobal(address);
+  uint64_t offset = (address - wave.scratchBase) & lowBits(52);
+  return inScratch(address >> 52 & 31, std::min(offset, lowBits(32)));
+}
+
+Location inBuffer(const BufferDescriptor &buffer, uint64_t index, uint64_t offset) {
+  if (buffer.swizzled) {
+    constexpr unsigned element = 16;
+    uint64_t row = index / waveSize * buffer.stride + offset / element * element;
+    return inGlobal(buffer.base + row * waveSize + index % waveSize * element + offset % element);
+  }
+  uint64_t total = index * buffer.stride + offset;
+  uint64_t room = buffer.size - std::min(total, buffer.size);
+  if (buffer.checksStride)
+    room = std::min(room, buffer.stride - std::min(offset, buffer.stride));
+  return {buffer.base + total, Space::global, static_cast<uint32_t>(std::min(room, lowBits(32)))};
+}
+
+template <typename Locate> Locations eachLane(Locate locate) {
+  Locations locations;
+  for (unsigned lane = 0; lane < waveSize; ++lane)
+    locations[lane] = locate(lane);
+  return locations;
+}
+
+Locations locateInBuffer(const Context &context, const Lanes *vector) {
+  BufferDescriptor buffer(context);
+  bool indexed = vector && context.instruction.bit(indexEnableBit);
+  bool offset = vector && context.instruction.bit(offsetEnableBit);
+  uint64_t shared = context.scalar(Role::soffset) + context.instruction.immediate;
+  return eachLane([&](unsigned lane) {
+    return inBuffer(buffer, indexed ? vector[0][lane] : 0,
+                    shared + (offset ? vector[indexed][lane] : 0));
+  });
 }
 
 } // namespace
@@ -42,68 +86,32 @@ BufferDescriptor::BufferDescriptor(const Context &context) {
   checksStride = bitsOf(words, 125, 1);
 }
 
-Addresses::Addresses(const Context &context, unsigned size)
-    : context(context), base(context.scalar(Role::saddr) + context.instruction.immediate),
-      size(size) {
-  const Operand &operand = context.operand(Role::vaddr);
-  if (operand.kind == mc::Kind::vgpr) {
-    vector = context.vgprs(operand);
-    vectorIsPointer = operand.dwords == 2;
-  }
-  if (context.instruction.format != mc::Format::ds && context.instruction.bit(scaleOffsetBit))
-    scale = size;
-}
-
-uint64_t Addresses::flatAddress(unsigned lane) const {
-  if (!vector)
-    return base;
-  return base + (vectorIsPointer ? join(vector[1][lane], vector[0][lane])
-                                 : static_cast<int32_t>(vector[0][lane]) * scale);
-}
-
-Location Addresses::operator[](unsigned lane) const {
-  uint64_t address = flatAddress(lane);
-  switch (context.instruction.format) {
-  case mc::Format::ds: return inLds(address);
-  case mc::Format::scratch: return {scratchAddress(lane, address), Space::scratch};
-  case mc::Format::buffer: return inBuffer(lane);
-  case mc::Format::flat:
-    if (address >> 32 == sharedAperture >> 32)
-      return inLds(address);
-    if (address >> 58 == privateAperture >> 58) {
-      uint64_t offset = (address - context.wave.scratchBase) & lowBits(52);
-      return {scratchAddress(address >> 52 & 31, std::min(offset, lowBits(32))), Space::scratch};
-    }
-    [[fallthrough]];
-  default: return {address, Space::global};
-  }
-}
-
-Location Addresses::inBuffer(unsigned lane) const {
+Locations locate(const Context &context, unsigned size) {
   const mc::Instruction &instruction = context.instruction;
-  BufferDescriptor buffer(context);
-  bool indexed = vector && instruction.bit(indexEnableBit);
-  uint64_t index = indexed ? vector[0][lane] : 0;
-  uint64_t offset = context.scalar(Role::soffset) + instruction.immediate;
-  if (vector && instruction.bit(offsetEnableBit))
-    offset += vector[indexed][lane];
-  if (buffer.swizzled) {
-    constexpr unsigned element = 16;
-    uint64_t row = index / waveSize * buffer.stride + offset / element * element;
-    return {buffer.base + row * waveSize + index % waveSize * element + offset % element,
-            Space::global};
+  const Operand &operand = context.operand(Role::vaddr);
+  const Lanes *vector = operand.kind == mc::Kind::vgpr ? context.vgprs(operand) : nullptr;
+  uint64_t base = context.scalar(Role::saddr) + instruction.immediate;
+  int64_t scale =
+      instruction.format != mc::Format::ds && instruction.bit(scaleOffsetBit) ? size : 1;
+  auto address = [=, isPointer = operand.dwords == 2](unsigned lane) {
+    return base + (!vector     ? 0
+                   : isPointer ? join(vector[1][lane], vector[0][lane])
+                               : static_cast<int32_t>(vector[0][lane]) * scale);
+  };
+  switch (instruction.format) {
+  case mc::Format::buffer: return locateInBuffer(context, vector);
+  case mc::Format::ds: return eachLane([&](unsigned lane) { return inLds(address(lane)); });
+  case mc::Format::scratch:
+    return eachLane([&](unsigned lane) { return inScratch(lane, address(lane)); });
+  case mc::Format::flat:
+    return eachLane([&](unsigned lane) { return inAperture(context.wave, address(lane)); });
+  default: return eachLane([&](unsigned lane) { return inGlobal(address(lane)); });
   }
-  uint64_t total = index * buffer.stride + offset;
-  uint64_t room = buffer.size - std::min(total, buffer.size);
-  if (buffer.checksStride)
-    room = std::min(room, buffer.stride - std::min(offset, buffer.stride));
-  return {buffer.base + total, Space::global,
-          static_cast<uint32_t>(std::min<uint64_t>(room, size))};
 }
 
 void read(Context &context, const Location &from, void *bytes, unsigned size) {
   auto *target = static_cast<uint8_t *>(bytes);
-  if (const uint8_t *source = directly(context, from, size)) {
+  if (const uint8_t *source = directly(context.memory.directLds, from, size)) {
     std::memcpy(target, source, size);
     return;
   }
@@ -118,15 +126,41 @@ void read(Context &context, const Location &from, void *bytes, unsigned size) {
 void write(Context &context, const Location &to, const void *bytes, unsigned size) {
   const auto *source = static_cast<const uint8_t *>(bytes);
   unsigned count = bytesInBounds(to, size);
-  if (uint8_t *target = directly(context, to, size))
+  if (uint8_t *target = directly(context.memory.directLds, to, size))
     std::memcpy(target, source, size);
   else if (count && !context.memory.write(to.space, to.address, {source, count}))
     failAccess(context, "writes", to, count);
 }
 
-void readRegisters(const Lanes *registers, unsigned lane, uint32_t *words, unsigned count) {
-  for (unsigned index = 0; index < count; ++index)
-    words[index] = registers[index][lane];
+void loadLanes(Context &context, const Locations &from, unsigned size, Lanes *registers) {
+  MutableBytes lds = size % 4 ? MutableBytes() : context.memory.directLds;
+  uint8_t copies[waveSize][maxPayload];
+  std::array<const uint8_t *, waveSize> sources;
+  uint32_t enabled = context.enabled;
+  for (unsigned lane = 0; lane < waveSize; ++lane) {
+    sources[lane] = directly(lds, from[lane], size);
+    if (sources[lane]) [[likely]]
+      continue;
+    std::fill_n(copies[lane], maxPayload, 0);
+    sources[lane] = copies[lane];
+    if (enabled >> lane & 1)
+      read(context, from[lane], copies[lane], size);
+  }
+  for (unsigned at = 0; at < size; at += 4) {
+    Lanes values;
+    for (unsigned lane = 0; lane < waveSize; ++lane)
+      values[lane] = load<uint32_t>(sources[lane] + at);
+    merge(registers[at / 4], values, enabled);
+  }
+}
+
+void storeLanes(Context &context, const Locations &to, unsigned size, const Lanes *registers) {
+  forEachLane(context.enabled, [&, size](unsigned lane) {
+    uint32_t words[maxPayload / 4];
+    for (unsigned at = 0; at < maxPayload && at < size; at += 4)
+      words[at / 4] = registers[at / 4][lane];
+    write(context, to[lane], words, size);
+  });
 }
 
 void writeRegisters(Lanes *registers, unsigned lane, const uint32_t *words, unsigned count) {

@@ -68,21 +68,24 @@ void HazardTracker::claimVgprs(Ledger &ledger, ArrayRef<Registers> all, uint64_t
       claim(ledger, registers, ticket);
 }
 
-void HazardTracker::check(const Ledger &ledger, uint64_t retired, ArrayRef<Registers> all,
-                          const char *verb, const Conflict &conflict) {
+inline void HazardTracker::check(const Ledger &ledger, uint64_t retired, ArrayRef<Registers> all,
+                                 const char *verb, const Conflict &conflict) {
   if (ledger.latest <= retired)
     return;
-  for (const Registers &registers : all) {
+  for (const Registers &registers : all)
     for (auto [number, end] = rangeOf(registers); number < end; ++number)
-      if (const Claim &held = ledger.claims[number];
-          held.ticket > retired && (!found || found->disputed > conflict.disputed))
-        found =
-            Hazard{{conflict.kind,
-                    llvm::formatv("{0} {1} {2}", verb, Footprint::nameOf(number), conflict.problem),
-                    {.rule = conflict.rule}},
-                   held.pc,
-                   conflict.disputed};
-  }
+      if (ledger.claims[number].ticket > retired)
+        return report(verb, number, conflict, ledger.claims[number].pc);
+}
+
+void HazardTracker::report(const char *verb, unsigned number, const Conflict &conflict,
+                           uint64_t earlierPc) {
+  if (found && (conflict.disputed || !found->disputed))
+    return;
+  std::string cause =
+      llvm::formatv("{0} {1} {2}", verb, Footprint::nameOf(number), conflict.problem);
+  found = Hazard{
+      {conflict.kind, std::move(cause), {.rule = conflict.rule}}, earlierPc, conflict.disputed};
 }
 
 void HazardTracker::checkBoth(const Ledger &ledger, uint64_t retired, const Footprint &footprint,
@@ -110,7 +113,7 @@ void HazardTracker::wait(Counter counter, unsigned outstanding) {
   raise(count.retired, ticket);
 }
 
-void HazardTracker::trackLoads(const Footprint &footprint) {
+inline void HazardTracker::trackLoads(const Footprint &footprint) {
   static constexpr std::pair<Counter, Conflict> conflicts[] = {
       {Footprint::loadcnt,
        {FaultKind::pendingLoad, "before s_wait_loadcnt has covered the load into it"}},
@@ -123,6 +126,7 @@ void HazardTracker::trackLoads(const Footprint &footprint) {
   if (footprint.event == Event::barrierWait && !scalars.claims.empty())
     scalars.claims[Footprint::scc] = {}; // The SCC of a signal comes no later than the barrier.
 
+#pragma GCC unroll 3
   for (const auto &[counter, conflict] : conflicts) {
     const Ledger &ledger = loadResults[counter];
     uint64_t retired = counts[counter].retired;
@@ -148,7 +152,7 @@ void HazardTracker::trackLoads(const Footprint &footprint) {
   }
 }
 
-void HazardTracker::trackReplay(const Footprint &footprint, const Wave &wave) {
+inline void HazardTracker::trackReplay(const Footprint &footprint, const Wave &wave) {
   Count &count = counts[Footprint::xcnt];
   bool replayable = footprint.unit == Unit::smem || footprint.unit == Unit::vmem;
   bool multiGroup = wave.mode & mode::multiGroupReplay;
@@ -214,7 +218,7 @@ void HazardTracker::trackExpertMode(const Footprint &footprint) {
   }
 }
 
-void HazardTracker::trackMatrices(const Footprint &footprint) {
+inline void HazardTracker::trackMatrices(const Footprint &footprint) {
   bool onA0 = stepping == Stepping::a0;
   unsigned gap = onA0 ? footprint.gapOnA0 : footprint.gapOnB0;
   const char *rule = onA0 ? "wmma-spacing" : "";
@@ -238,7 +242,7 @@ void HazardTracker::trackMatrices(const Footprint &footprint) {
   claimVgprs(matrixResults, footprint.writes, slot + 1 + gap);
 }
 
-void HazardTracker::trackModeWrites(const Footprint &footprint) {
+inline void HazardTracker::trackModeWrites(const Footprint &footprint) {
   if (footprint.event == Event::modeWrite && stepping == Stepping::a0 && vectorNopsInARow < 2)
     found = Hazard{{FaultKind::erratum,
                     "A0 needs two v_nop directly before a write to MODE",

@@ -103,6 +103,7 @@ private:
   /// Reports the first of these registers whose ticket is above `retired`.
   void check(const Ledger &ledger, uint64_t retired, ArrayRef<Registers> all, const char *verb,
              const Conflict &conflict);
+  void report(const char *verb, unsigned number, const Conflict &conflict, uint64_t earlierPc);
   void checkBoth(const Ledger &ledger, uint64_t retired, const Footprint &footprint,
                  const Conflict &conflict);
   /// The latest ticket that these registers have.

@@ -8,6 +8,8 @@ namespace {
 
 constexpr Role sourceRoles[] = {Role::src0, Role::src1, Role::src2};
 
+// What is rare is kept out of line, so that the path of a plain instruction stays short.
+
 /// The lane that a DPP16 control makes `lane` read. None if that lies outside its row.
 std::optional<unsigned> dppSource(unsigned control, unsigned lane) {
   unsigned row = lane & ~15u, column = lane & 15, amount = control & 15;
@@ -24,7 +26,23 @@ std::optional<unsigned> dppSource(unsigned control, unsigned lane) {
   }
 }
 
-void applyDpp(Context &context, const Lanes *source, unsigned dwords, Lanes *buffer) {
+/// Gives every lane the value of a constant or of SGPRs.
+[[gnu::noinline]] void spread(const Context &context, const Operand &operand, Type type,
+                              Lanes *buffer) {
+  uint64_t value = context.scalar(operand);
+  if (operand.number == mc::code::literal && type.bits == 64) {
+    if (type.isFloat())
+      value <<= 32;
+    else if (type.kind == Type::signedInteger)
+      value = static_cast<int32_t>(value);
+  }
+  buffer[0].fill(value);
+  for (unsigned word = 1; word < type.dwords(); ++word)
+    buffer[word].fill(word == 1 ? value >> 32 : context.sgpr(operand, word));
+}
+
+[[gnu::noinline]] void applyDpp(Context &context, const Lanes *source, unsigned dwords,
+                                Lanes *buffer) {
   const mc::Dpp &dpp = context.instruction.dpp;
   bool dpp8 = dpp.kind == mc::Dpp::Kind::dpp8;
   for (unsigned lane = 0; lane < waveSize; ++lane) {
@@ -102,15 +120,10 @@ void setReal(Lanes *values, Type type, unsigned lane, double value, Narrowing ho
   }
 }
 
-/// A source as the lambda wants it. `buffer` has room for two registers.
-const Lanes *prepare(const Wave &wave, const Source &source, Type wanted, Lanes *buffer) {
+/// A source as the lambda wants it, in a buffer of two registers.
+[[gnu::noinline]] const Lanes *convert(const Source &source, Type wanted, bool flush,
+                                       Lanes *buffer) {
   Type type = source.type;
-  bool flush = !(denormalMode(wave, type) & 1);
-  if (type == wanted && !source.neg && !source.abs && !flush)
-    return source.lanes;
-  if (type.dwords() > 2)
-    return source.lanes;
-
   std::copy_n(source.lanes, type.dwords(), buffer);
   if (type.bits == 16) {
     unsigned shift = source.high ? 0 : 16;
@@ -130,23 +143,34 @@ const Lanes *prepare(const Wave &wave, const Source &source, Type wanted, Lanes 
   return buffer;
 }
 
+const Lanes *prepare(const Wave &wave, const Source &source, Type wanted, Lanes *buffer) {
+  bool flush = !(denormalMode(wave, source.type) & 1);
+  bool asItIs = source.type == wanted && !source.neg && !source.abs && !flush;
+  return asItIs ? source.lanes : convert(source, wanted, flush, buffer);
+}
+
+/// Applies the output modifiers, and narrows the results to their stored type.
+[[gnu::noinline]] void modifyAndNarrow(const Context &context, const Formula &formula,
+                                       Rounding rounding, Lanes *values) {
+  constexpr double outputScales[] = {1, 2, 4, 0.5};
+  const mc::Modifiers &modifiers = context.instruction.modifiers;
+  for (unsigned lane = 0; lane < waveSize; ++lane) {
+    double value = realAt(values, formula.computed[Formula::result], lane);
+    if (modifiers.omod)
+      value = value == 0 ? 0 : value * outputScales[modifiers.omod];
+    if (modifiers.clamp)
+      value = value > 0 ? std::min(value, 1.0) : 0;
+    setReal(values, formula.stored[Formula::result], lane, value,
+            {rounding, overflowOf(context.wave)});
+  }
+}
+
 void finishFloats(const Context &context, const Formula &formula, Rounding rounding,
                   Lanes *values) {
   const mc::Modifiers &modifiers = context.instruction.modifiers;
-  Type computed = formula.computed[Formula::result], stored = formula.stored[Formula::result];
-  if (computed != stored || modifiers.omod || modifiers.clamp) {
-    constexpr double outputScales[] = {1, 2, 4, 0.5};
-    Narrowing how{rounding,
-                  context.wave.mode & mode::fp16Overflow ? Saturate::overflow : Saturate::nothing};
-    for (unsigned lane = 0; lane < waveSize; ++lane) {
-      double value = realAt(values, computed, lane);
-      if (modifiers.omod)
-        value = value == 0 ? 0 : value * outputScales[modifiers.omod];
-      if (modifiers.clamp)
-        value = value > 0 ? std::min(value, 1.0) : 0;
-      setReal(values, stored, lane, value, how);
-    }
-  }
+  Type stored = formula.stored[Formula::result];
+  if (formula.computed[Formula::result] != stored || modifiers.omod || modifiers.clamp)
+    modifyAndNarrow(context, formula, rounding, values);
   if (stored.kind == Type::ieee && (modifiers.omod || !(denormalMode(context.wave, stored) & 2)))
     flushDenormals(values, stored);
 }
@@ -255,22 +279,12 @@ uint32_t inlineConstant(unsigned code, Type type) {
 }
 
 const Lanes *fetch(Context &context, const Operand &operand, Type type, Lanes *buffer) {
-  if (operand.kind == mc::Kind::vgpr) {
-    if (context.instruction.dpp.kind == mc::Dpp::Kind::none || operand.role != Role::src0)
-      return context.vgprs(operand);
+  if (operand.kind != mc::Kind::vgpr)
+    spread(context, operand, type, buffer);
+  else if (context.instruction.dpp.kind != mc::Dpp::Kind::none && operand.role == Role::src0)
     applyDpp(context, context.vgprs(operand), type.dwords(), buffer);
-    return buffer;
-  }
-  uint64_t value = context.scalar(operand);
-  if (operand.number == mc::code::literal && type.bits == 64) {
-    if (type.isFloat())
-      value <<= 32;
-    else if (type.kind == Type::signedInteger)
-      value = static_cast<int32_t>(value);
-  }
-  buffer[0].fill(value);
-  for (unsigned word = 1; word < type.dwords(); ++word)
-    buffer[word].fill(word == 1 ? value >> 32 : context.sgpr(operand, word));
+  else
+    return context.vgprs(operand);
   return buffer;
 }
 
@@ -292,14 +306,6 @@ void evaluate(const Context &context, const Formula &formula, const std::array<S
     finishFloats(context, formula, rounding, results.values);
   else if (saturate && type.bits == 16)
     saturateHalves(results.values[0], type);
-}
-
-void mergeHalf(Lanes &target, const Lanes &values, bool high, uint32_t enabled) {
-  Lanes merged;
-  for (unsigned lane = 0; lane < waveSize; ++lane)
-    merged[lane] = high ? (target[lane] & 0xFFFF) | values[lane] << 16
-                        : (target[lane] & 0xFFFF'0000) | (values[lane] & 0xFFFF);
-  merge(target, merged, enabled);
 }
 
 void Lanewise::execute(Context &context) const {

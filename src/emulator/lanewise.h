@@ -34,6 +34,11 @@ constexpr Type f64{Type::ieee, 64};
 double decodeAs(Type real, uint32_t bits);
 uint32_t encodeAs(Type real, double value, Narrowing how = {});
 
+/// What MODE.FP16_OVFL makes of a result that is too large.
+inline Saturate overflowOf(const Wave &wave, Saturate ifSet = Saturate::overflow) {
+  return wave.mode & mode::fp16Overflow ? ifSet : Saturate::nothing;
+}
+
 /// A source or result of more than 64 bits.
 template <size_t count> using Dwords = std::array<uint32_t, count>;
 constexpr unsigned maxDwords = 16;
@@ -51,11 +56,10 @@ struct Lane {
   const Context &context;
 
   const mc::Modifiers &modifiers() const { return context.instruction.modifiers; }
-  bool fp16Overflow() const { return context.wave.mode & mode::fp16Overflow; }
 };
 
 struct Results {
-  Lanes values[maxDwords];
+  alignas(64) Lanes values[maxDwords];
   uint32_t flags = 0;
 };
 
@@ -98,8 +102,6 @@ const Lanes *fetch(Context &context, const Operand &operand, Type type, Lanes *b
 /// Leaves the results in their stored type, a 16-bit one in the low half.
 void evaluate(const Context &context, const Formula &formula, const std::array<Source, 3> &sources,
               Results &results);
-/// Writes the low halves of `values` to one half of the enabled lanes of `target`.
-void mergeHalf(Lanes &target, const Lanes &values, bool high, uint32_t enabled);
 
 /// The plain forms: VOP1, VOP2, VOPC, VOP3, a half of a VOPD, and scalar floating point.
 struct Lanewise final : Semantics {

@@ -113,7 +113,7 @@ const Decoded *Module::decode(uint64_t pc) {
     std::unique_ptr<Page> &page = pages[offset / 4 / pageWords];
     if (!page)
       page = std::make_unique<Page>();
-    return ((*page)[offset / 4 % pageWords] = std::make_unique<Decoded>(instruction)).get();
+    return (*page)[offset / 4 % pageWords] = new (instructions.Allocate()) Decoded(instruction);
   }
   return nullptr;
 }

@@ -6,6 +6,8 @@
 #include "mc/decoder.h"
 #include "object/code_object.h"
 
+#include <llvm/Support/Allocator.h>
+
 namespace restep::emulator {
 
 struct Decoded {
@@ -29,7 +31,7 @@ public:
     uint64_t word = (pc - base) / 4;
     if (pc % 4 == 0 && word / pageWords < pages.size())
       if (const auto &page = pages[word / pageWords]; page && (*page)[word % pageWords])
-        return (*page)[word % pageWords].get();
+        return (*page)[word % pageWords];
     return decode(pc);
   }
   /// The function, offset and text of the instruction at `pc`.
@@ -37,7 +39,7 @@ public:
 
 private:
   static constexpr unsigned pageWords = 1024;
-  using Page = std::array<std::unique_ptr<Decoded>, pageWords>;
+  using Page = std::array<const Decoded *, pageWords>;
 
   Error map(GlobalMemory &memory);
   Error relocate(const object::Relocation &relocation);
@@ -51,6 +53,8 @@ private:
   std::map<uint64_t, StringRef> functions;
   mc::Decoder decoder;
   std::vector<std::unique_ptr<Page>> pages;
+  /// They lie in the order that they first ran, which the host's prefetcher can follow.
+  llvm::SpecificBumpPtrAllocator<Decoded> instructions;
 };
 
 } // namespace restep::emulator

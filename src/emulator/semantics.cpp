@@ -98,11 +98,18 @@ void putBits(uint32_t *words, unsigned first, unsigned count, uint32_t value) {
     words[first / 32 + 1] |= shifted >> 32;
 }
 
-void merge(Lanes &target, const Lanes &values, uint32_t mask) {
-  if (mask == allLanes)
-    target = values;
-  else
-    forEachLane(mask, [&](unsigned lane) { target[lane] = values[lane]; });
+void mergeHalf(Lanes &target, const Lanes &values, bool high, uint32_t enabled) {
+  Lanes merged;
+  for (unsigned lane = 0; lane < waveSize; ++lane)
+    merged[lane] = high ? (target[lane] & 0xFFFF) | values[lane] << 16
+                        : (target[lane] & 0xFFFF'0000) | (values[lane] & 0xFFFF);
+  merge(target, merged, enabled);
+}
+
+Lanes halves(Lanes values, bool high) {
+  for (uint32_t &value : values)
+    value = high ? value >> 16 : value & 0xFFFF;
+  return values;
 }
 
 } // namespace restep::emulator

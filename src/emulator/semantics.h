@@ -100,6 +100,15 @@ template <typename Visit> void forEachLane(uint32_t mask, Visit visit) {
 }
 
 /// Copies the lanes in `mask`.
-void merge(Lanes &target, const Lanes &values, uint32_t mask);
+inline void merge(Lanes &target, const Lanes &values, uint32_t mask) {
+  if (mask == allLanes)
+    target = values;
+  else
+    forEachLane(mask, [&](unsigned lane) { target[lane] = values[lane]; });
+}
+/// Writes the low halves of `values` to one half of the enabled lanes of `target`.
+void mergeHalf(Lanes &target, const Lanes &values, bool high, uint32_t enabled);
+/// One half of each lane, zero-extended.
+Lanes halves(Lanes values, bool high);
 
 } // namespace restep::emulator

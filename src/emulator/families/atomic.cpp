@@ -37,7 +37,7 @@ struct Atomic final : Semantics {
   Atomic(Function function, unsigned dwords) : function(function), dwords(dwords) {}
 
   void execute(Context &context) const override {
-    Addresses addresses(context, 4 * dwords);
+    Locations addresses = locate(context, 4 * dwords);
     const Operand &data = context.operand(Role::data0);
     // DS has a field for the second operand. Elsewhere it follows the first.
     const Lanes *first = context.vgprs(data);

@@ -34,13 +34,9 @@ void addBetweenFloats(Table &table) {
   add(table, "v_pack_b32_f16", halves.with(0, type::u16).with(1, type::u16));
 }
 
-Saturate overflowOf(const Lane &lane) {
-  return lane.fp16Overflow() ? Saturate::overflow : Saturate::nothing;
-}
-
 /// An f16 in the given rounding. MODE decides only on denormals and overflow.
 U32 toHalf(float value, Rounding rounding, const Lane &lane) {
-  U32 code = encode(format::f16, value, {rounding, overflowOf(lane)});
+  U32 code = encode(format::f16, value, {rounding, overflowOf(lane.context.wave)});
   bool keepsDenormals = lane.context.wave.mode >> mode::denormal16And64Shift & 2;
   return keepsDenormals || code & 0x7C00 ? code : code & 0x8000;
 }
@@ -55,7 +51,7 @@ void addPackedFloats(Table &table) {
 
   // bf16 keeps its denormals whatever MODE says, so these take the bits.
   Formula bfloats = formula([](U32 a, U32 b, Lane lane) {
-    Narrowing how{.saturate = overflowOf(lane)};
+    Narrowing how{.saturate = overflowOf(lane.context.wave)};
     return pack(encode(format::bf16, std::bit_cast<float>(a), how),
                 encode(format::bf16, std::bit_cast<float>(b), how));
   });
@@ -64,8 +60,9 @@ void addPackedFloats(Table &table) {
 
   Formula stochastic = formula([](float a, float b, U32 seeds, Lane lane) {
     FloatFormat to = lane.parameter ? format::bf16 : format::f16;
-    return pack(encode(to, a, {Rounding::stochastic, overflowOf(lane), seeds << 16}),
-                encode(to, b, {Rounding::stochastic, overflowOf(lane), seeds & 0xFFFF'0000}));
+    return pack(
+        encode(to, a, {Rounding::stochastic, overflowOf(lane.context.wave), seeds << 16}),
+        encode(to, b, {Rounding::stochastic, overflowOf(lane.context.wave), seeds & 0xFFFF'0000}));
   });
   add(table, "v_cvt_sr_pk_f16_f32", stochastic);
   add(table, "v_cvt_sr_pk_bf16_f32", stochastic.withParameter(true));

@@ -123,13 +123,8 @@ void swapRelative(Context &context, unsigned sourceOffset, unsigned targetOffset
 
 void swapHalves(Context &context) {
   const Operand &first = context.operand(Role::src0), &second = context.operand(Role::vdst);
-  auto halfOf = [&](const Operand &operand) {
-    Lanes values = *context.vgprs(operand);
-    for (uint32_t &value : values)
-      value >>= operand.highHalf ? 16 : 0;
-    return values;
-  };
-  Lanes ofFirst = halfOf(first), ofSecond = halfOf(second);
+  Lanes ofFirst = halves(*context.vgprs(first), first.highHalf);
+  Lanes ofSecond = halves(*context.vgprs(second), second.highHalf);
   mergeHalf(*context.vgprs(first), ofSecond, first.highHalf, context.enabled);
   mergeHalf(*context.vgprs(second), ofFirst, second.highHalf, context.enabled);
 }

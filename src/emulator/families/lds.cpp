@@ -7,29 +7,29 @@
 namespace restep::emulator {
 namespace {
 
-/// A load, store or exchange of two elements. All reads of a lane come before its writes.
+/// A load, store or exchange of two elements. All reads come before any write.
 struct TwoAddress final : Semantics {
   TwoAddress(unsigned dwords, unsigned stride) : dwords(dwords), stride(stride) {}
 
   void execute(Context &context) const override {
-    bool loads = context.operation.has(Role::vdst), stores = context.operation.has(Role::data0);
     const Lanes &base = *context.vgprs(Role::vaddr);
     unsigned size = 4 * dwords;
-    forEachLane(context.enabled, [&](unsigned lane) {
-      auto location = [&](unsigned element) {
-        uint32_t index = context.instruction.immediate >> 8 * element & 0xFF;
-        return inLds(base[lane] + index * stride * size);
-      };
-      uint32_t loaded[4], stored[2];
-      for (unsigned element = 0; loads && element < 2; ++element)
-        read(context, location(element), loaded + element * dwords, size);
-      for (unsigned element = 0; stores && element < 2; ++element) {
-        readRegisters(context.vgprs(element ? Role::data1 : Role::data0), lane, stored, dwords);
-        write(context, location(element), stored, size);
-      }
-      if (loads)
-        writeRegisters(context.vgprs(Role::vdst), lane, loaded, 2 * dwords);
-    });
+    Locations elements[2];
+    for (unsigned element : {0, 1}) {
+      uint32_t offset = (context.instruction.immediate >> 8 * element & 0xFF) * stride * size;
+      for (unsigned lane = 0; lane < waveSize; ++lane)
+        elements[element][lane] = inLds(base[lane] + offset);
+    }
+    Lanes loaded[4];
+    bool loads = context.operation.has(Role::vdst);
+    for (unsigned element = 0; loads && element < 2; ++element)
+      loadLanes(context, elements[element], size, loaded + element * dwords);
+    if (context.operation.has(Role::data0)) {
+      storeLanes(context, elements[0], size, context.vgprs(Role::data0));
+      storeLanes(context, elements[1], size, context.vgprs(Role::data1));
+    }
+    for (unsigned word = 0; loads && word < 2 * dwords; ++word)
+      merge(context.vgprs(Role::vdst)[word], loaded[word], context.enabled);
   }
 
   unsigned dwords, stride;
@@ -48,13 +48,13 @@ void gather(Context &context, Role source, uint32_t readable,
 }
 
 void gatherByAddress(Context &context, uint32_t readable) {
-  Addresses addresses(context, 4);
+  Locations addresses = locate(context, 4);
   gather(context, Role::data0, readable,
          [&](unsigned lane) { return addresses[lane].address / 4; });
 }
 
 void scatterByAddress(Context &context) {
-  Addresses addresses(context, 4);
+  Locations addresses = locate(context, 4);
   Lanes result{};
   forEachLane(context.enabled, [&](unsigned lane) {
     result[addresses[lane].address / 4 % waveSize] = (*context.vgprs(Role::data0))[lane];
@@ -84,7 +84,7 @@ void countLanes(Context &context, int sign) {
 }
 
 void arrive(Context &context) {
-  Addresses addresses(context, 8);
+  Locations addresses = locate(context, 8);
   bool returns = context.operation.has(Role::vdst);
   forEachLane(context.enabled, [&](unsigned lane) {
     uint32_t arrivals = returns ? (*context.vgprs(Role::data0))[lane] : 1;

@@ -36,32 +36,27 @@ struct Transfer : Semantics {
 struct Load final : Transfer {
   using Transfer::Transfer;
   void execute(Context &context) const override {
-    Addresses addresses(context, payload.size);
-    Lanes *target = context.vgprs(Role::vdst);
-    forEachLane(context.enabled, [&](unsigned lane) {
-      uint32_t words[4] = {};
-      read(context, addresses[lane], words, payload.size);
-      words[0] = payload.extended(words[0]);
-      if (payload.part == Payload::lowHalf)
-        words[0] = (words[0] & 0xFFFF) | ((*target)[lane] & 0xFFFF'0000);
-      else if (payload.part == Payload::highHalf)
-        words[0] = words[0] << 16 | ((*target)[lane] & 0xFFFF);
-      writeRegisters(target, lane, words, payload.dwords());
-    });
+    Lanes *target = context.vgprs(Role::vdst), values{};
+    loadLanes(context, locate(context, payload.size), payload.size,
+              payload.size < 4 ? &values : target);
+    if (payload.size >= 4)
+      return;
+    for (uint32_t &value : values)
+      value = payload.extended(value);
+    if (payload.part == Payload::whole)
+      merge(*target, values, context.enabled);
+    else
+      mergeHalf(*target, values, payload.part == Payload::highHalf, context.enabled);
   }
 };
 
 struct Store final : Transfer {
   using Transfer::Transfer;
   void execute(Context &context) const override {
-    Addresses addresses(context, payload.size);
     const Lanes *source = context.vgprs(Role::data0);
-    forEachLane(context.enabled, [&](unsigned lane) {
-      uint32_t words[4] = {};
-      readRegisters(source, lane, words, payload.dwords());
-      words[0] >>= payload.part == Payload::highHalf ? 16 : 0;
-      write(context, addresses[lane], words, payload.size);
-    });
+    Lanes half = halves(*source, payload.part == Payload::highHalf);
+    storeLanes(context, locate(context, payload.size), payload.size,
+               payload.size < 4 ? &half : source);
   }
 };
 
@@ -69,7 +64,7 @@ struct Store final : Transfer {
 struct AsyncCopy final : Transfer {
   AsyncCopy(Payload payload, bool toLds) : Transfer(payload), toLds(toLds) {}
   void execute(Context &context) const override {
-    Addresses addresses(context, payload.size);
+    Locations addresses = locate(context, payload.size);
     const Lanes &ldsAddresses = *context.vgprs(Role::ldsAddress);
     forEachLane(context.enabled, [&](unsigned lane) {
       Location global = addresses[lane];
@@ -96,7 +91,7 @@ struct TransposedLoad final : Semantics {
     if (!context.enabled && context.instruction.format != mc::Format::ds)
       return;
     unsigned size = bits * count / 8;
-    Addresses addresses(context, size);
+    Locations addresses = locate(context, size);
     uint32_t runs[waveSize][4];
     for (unsigned lane = 0; lane < waveSize; ++lane)
       read(context, addresses[lane], runs[lane], size);
@@ -113,15 +108,16 @@ struct TransposedLoad final : Semantics {
   Route route;
 };
 
-/// Loads or stores one register.
-void moveDwords(Context &context, Lanes &values, llvm::function_ref<Location(unsigned)> locate) {
-  bool loads = context.operation.has(Role::vdst);
-  forEachLane(context.enabled, [&](unsigned lane) {
-    if (loads)
-      read(context, locate(lane), &values[lane], 4);
-    else
-      write(context, locate(lane), &values[lane], 4);
-  });
+/// Loads or stores one register, with each lane's address moved on by `offset`.
+void moveDwords(Context &context, Lanes &values,
+                llvm::function_ref<uint32_t(unsigned lane)> offset) {
+  Locations locations = locate(context, 4);
+  for (unsigned lane = 0; lane < waveSize; ++lane)
+    locations[lane].address += offset(lane);
+  if (context.operation.has(Role::vdst))
+    loadLanes(context, locations, 4, &values);
+  else
+    storeLanes(context, locations, 4, &values);
 }
 
 const Operand &movedRegister(const Context &context) {
@@ -129,20 +125,16 @@ const Operand &movedRegister(const Context &context) {
 }
 
 void moveByLaneNumber(Context &context) {
-  Addresses addresses(context, 4);
-  moveDwords(context, *context.vgprs(movedRegister(context)), [&](unsigned lane) {
-    if (context.instruction.format != mc::Format::ds)
-      return addresses[lane] + 4 * lane;
-    return addresses[lane] + ((context.wave.m0() + 4 * lane) & lowBits(20));
-  });
+  uint32_t base = context.instruction.format == mc::Format::ds ? context.wave.m0() : 0;
+  moveDwords(context, *context.vgprs(movedRegister(context)),
+             [&](unsigned lane) { return (base + 4 * lane) & lowBits(20); });
 }
 
 /// Moves those of 32 registers that M0 selects.
 void moveBlock(Context &context) {
-  Addresses addresses(context, 4);
   forEachLane(context.wave.m0(), [&](unsigned index) {
     if (Lanes *values = context.indexedVgpr(movedRegister(context), index))
-      moveDwords(context, *values, [&](unsigned lane) { return addresses[lane] + 4 * index; });
+      moveDwords(context, *values, [&](unsigned) { return 4 * index; });
   });
 }
 
@@ -156,7 +148,7 @@ struct ScalarLoad final : Transfer {
     uint64_t scale = instruction.bit(scaleOffsetBit) && !fromBuffer ? payload.size : 1;
     uint64_t offset =
         (instruction.immediate & aligned) + (context.scalar(Role::soffset) * scale & aligned);
-    Location from{(context.scalar(Role::saddr) & aligned) + offset, Space::global};
+    Location from = inGlobal((context.scalar(Role::saddr) & aligned) + offset);
     if (fromBuffer) {
       BufferDescriptor buffer(context);
       from.address = (buffer.base & aligned) + offset;

@@ -220,14 +220,14 @@ private:
   }
 
   uint32_t narrow(double sum) const {
-    bool saturate = context.wave.mode & mode::fp16Overflow;
+    Saturate saturate = overflowOf(context.wave, Saturate::overflowAndInfinity);
     if (!shape.d.isFloat()) {
-      if (saturate || context.instruction.modifiers.clamp)
+      if (saturate != Saturate::nothing || context.instruction.modifiers.clamp)
         sum = std::clamp<double>(sum, INT32_MIN, INT32_MAX);
       return static_cast<int64_t>(sum);
     }
     return encodeAs(shape.d, std::isnan(sum) ? NAN : static_cast<float>(sum),
-                    {.saturate = saturate ? Saturate::overflowAndInfinity : Saturate::nothing});
+                    {.saturate = saturate});
   }
 
   Context &context;

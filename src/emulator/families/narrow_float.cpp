@@ -22,8 +22,7 @@ FloatFormat byteFormat(const Lane &lane) {
 
 U32 toByte(double value, const Lane &lane, Rounding rounding = Rounding::nearestEven,
            U32 seed = 0) {
-  Narrowing how{rounding, lane.fp16Overflow() ? Saturate::overflowAndInfinity : Saturate::nothing,
-                seed};
+  Narrowing how{rounding, overflowOf(lane.context.wave, Saturate::overflowAndInfinity), seed};
   if (!isE5m3(lane))
     return encode(byteFormat(lane), std::isnan(value) ? -NAN : value, how);
   if (lane.context.machine.e5m3 == E5m3Reading::clamp) {
@@ -120,10 +119,6 @@ struct ScaledConversion : Semantics {
       merge(context.vgprs(target)[word], results[word], context.enabled);
   }
 
-  static Saturate saturation(const Context &context) {
-    return context.wave.mode & mode::fp16Overflow ? Saturate::overflow : Saturate::nothing;
-  }
-
   FloatFormat narrow;
   Type wide;
   unsigned count;
@@ -151,7 +146,7 @@ struct ScaledUnpack final : ScaledConversion {
     for (unsigned slot = 0; slot < count; ++slot) {
       double value = decode(narrow, bitsOf(source.data(), slot * narrow.bits(), narrow.bits()));
       putBits(result.data(), slot * wide.bits, wide.bits,
-              encodeAs(wide, value * scale, {.saturate = saturation(context)}));
+              encodeAs(wide, value * scale, {.saturate = overflowOf(context.wave)}));
     }
     return result;
   }
@@ -169,7 +164,7 @@ struct ScaledPack final : ScaledConversion {
     for (unsigned slot = 0; slot < count; ++slot) {
       double value = decodeAs(wide, bitsOf(source.data(), slot * wide.bits, wide.bits));
       // Each seed serves two values, with one half each.
-      Narrowing how{rounding, saturation(context), slot % 2 ? seed & 0xFFFF'0000 : seed << 16};
+      Narrowing how{rounding, overflowOf(context.wave), slot % 2 ? seed & 0xFFFF'0000 : seed << 16};
       putBits(result.data(), slot * narrow.bits(), narrow.bits(),
               encode(narrow, value / scale, how));
       if (slot % 2)

@@ -85,7 +85,7 @@ private:
     if ((moved += row.size()) > 16 * maxLdsBytes)
       return context.fail(FaultKind::badAddress, "the tile is far larger than LDS");
     if (loads)
-      read(context, {address, Space::global}, row.data(), present * size);
+      read(context, inGlobal(address), row.data(), present * size);
     for (uint64_t done = 0; done < row.size();) {
       uint64_t count = std::min(row.size() - done, padInterval - sincePad);
       if (loads)
@@ -97,7 +97,7 @@ private:
       ldsAddress += count + (sincePad ? 0 : padBytes);
     }
     if (!loads)
-      write(context, {address, Space::global}, row.data(), present * size);
+      write(context, inGlobal(address), row.data(), present * size);
   }
 
   Context &context;
