@@ -292,13 +292,12 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
   }
 
   void placeInLds(Function &kernel) {
+    if (CallTree tree({&kernel}); all_of(tree.functions(), [&](Function *each) { return arraysOf(*each).empty(); }))
+      return;
+    CalleeVersions versions(kernel, [&](Function &copy) { analyses.clear(copy, copy.getName()); });
     CallTree tree({&kernel});
     std::vector<Web> webs = websOf(tree.functions().getArrayRef(), &tree);
-    if (webs.empty())
-      return;
-    
-
-    LdsBudget budget = ldsBudgetOf(kernel);
+ LdsBudget budget = ldsBudgetOf(kernel);
     uint64_t spent = 0;
     Lifetimes lifetimes;
     // Webs with different units cannot share: one lane's bytes would be another's.
@@ -383,10 +382,13 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
   Module &module;
   FunctionAnalysisManager &analyses;
   const ArrayOptions &options;
+  struct NoFollow : ValueMapConfig<Value *> {
+    enum { FollowRAUW = false };
+  };
   // These maps drop the entries of what is erased.
-  ValueMap<Value *, Reasons> reasons;
-  ValueMap<Value *, unsigned> vgprsSpent;
-  ValueMap<Value *, bool> changed;
+  ValueMap<Value *, Reasons, NoFollow> reasons;
+  ValueMap<Value *, unsigned, NoFollow> vgprsSpent;
+  ValueMap<Value *, bool, NoFollow> changed;
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "passes/call_tree.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -16,6 +17,31 @@ bool canCopy(const Function &function) {
   return none_of(function, [](const BasicBlock &block) {
     return block.hasAddressTaken() || block.getTerminatingMustTailCall();
   });
+}
+
+Function *internalCopy(Function &function, const Function &user, ValueToValueMapTy &map) {
+  Function *copy = CloneFunction(&function, map);
+  copy->setName(function.getName() + "." + user.getName());
+  copy->setLinkage(GlobalValue::InternalLinkage);
+  copy->setComdat(nullptr);
+  return copy;
+}
+
+/// Which arguments of a call may point into a private array.
+using Pattern = std::vector<bool>;
+
+Pattern patternOf(const CallInst &call, const Pattern &ofCaller) {
+  Pattern pattern;
+  for (const Value *argument : call.args()) {
+    SmallVector<const Value *> objects;
+    if (argument->getType()->isPointerTy())
+      getUnderlyingObjects(argument, objects, nullptr, 0);
+    pattern.push_back(any_of(objects, [&](const Value *object) {
+      const auto *parameter = dyn_cast<Argument>(object);
+      return parameter ? ofCaller[parameter->getArgNo()] : isa<AllocaInst>(object);
+    }));
+  }
+  return pattern;
 }
 
 } // namespace
@@ -89,11 +115,7 @@ void CallTree::makePrivate(const FunctionSet &chosen, ValueToValueMapTy &copies)
   for (Function *function : shared) {
     // A map of its own, or the copy would also take the addresses of earlier copies.
     ValueToValueMapTy map;
-    Function *copy = copyOf[function] = CloneFunction(function, map);
-    copy->setName(function->getName() + "." + roots.front()->getName());
-    copy->setLinkage(GlobalValue::InternalLinkage);
-    copy->setComdat(nullptr);
-    copies[function] = copy;
+    copies[function] = copyOf[function] = internalCopy(*function, *roots.front(), map);
     for (Instruction &instruction : instructions(*function))
       copies[&instruction] = map[&instruction];
   }
@@ -102,6 +124,52 @@ void CallTree::makePrivate(const FunctionSet &chosen, ValueToValueMapTy &copies)
       Value *ours = shared.contains(call->getFunction()) ? &*copies[call] : call;
       cast<CallInst>(ours)->setCalledFunction(copyOf[function]);
     }
+  }
+}
+
+CalleeVersions::CalleeVersions(Function &kernel, std::function<void(Function &)> onErase)
+    : onErase(std::move(onErase)) {
+  constexpr size_t mostVersions = 8;
+  CallTree tree({&kernel});
+  DenseMap<Function *, Function *> originals;
+  for (Function *callee : drop_begin(tree.functions()))
+    originals[callee] = callee;
+  std::map<Function *, std::map<Pattern, Function *>> versions;
+
+  std::vector<std::pair<Function *, Pattern>> pending{{&kernel, Pattern(kernel.arg_size())}};
+  while (!pending.empty()) {
+    auto [caller, ofCaller] = std::move(pending.back());
+    pending.pop_back();
+    for (Instruction &instruction : instructions(*caller)) {
+      auto *call = dyn_cast<CallInst>(&instruction);
+      Function *original = call ? originals.lookup(call->getCalledFunction()) : nullptr;
+      if (!original)
+        continue;
+      Pattern pattern = patternOf(*call, ofCaller);
+      auto &known = versions[original];
+      if (!known.contains(pattern)) {
+        if (known.size() == mostVersions)
+          continue;
+        ValueToValueMapTy map;
+        Function *version = known.empty() ? original : internalCopy(*original, kernel, map);
+        if (version != original)
+          copies.emplace_back(version, original);
+        originals[version] = original;
+        known[pattern] = version;
+        pending.emplace_back(version, pattern);
+      }
+      call->setCalledFunction(known[pattern]);
+    }
+  }
+}
+
+CalleeVersions::~CalleeVersions() {
+  for (auto &[copy, original] : copies) {
+    if (!copy || !original)
+      continue;
+    copy->replaceAllUsesWith(original);
+    onErase(*cast<Function>(copy));
+    cast<Function>(copy)->eraseFromParent();
   }
 }
 

@@ -49,4 +49,21 @@ private:
   bool open = false;
 };
 
+/// A callee that gets a private array in one call and another kind of pointer in the next cannot be
+/// changed for either. For as long as this object lives, a kernel has a version of each callee for
+/// each pattern of arguments. Then the versions that were not replaced merge again.
+class CalleeVersions {
+public:
+  /// `onErase` is told of each version before it goes.
+  CalleeVersions(llvm::Function &kernel, std::function<void(llvm::Function &)> onErase);
+  ~CalleeVersions();
+  CalleeVersions(const CalleeVersions &) = delete;
+  CalleeVersions &operator=(const CalleeVersions &) = delete;
+
+private:
+  /// Each copy with its original. A handle turns null when its function is erased.
+  std::vector<std::pair<llvm::WeakVH, llvm::WeakVH>> copies;
+  std::function<void(llvm::Function &)> onErase;
+};
+
 } // namespace restep::passes

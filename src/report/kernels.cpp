@@ -134,6 +134,10 @@ void printBesideStock(llvm::raw_ostream &out, const ObjectSummary &ours,
                        number(kernel->sgprs), wavesOf(*kernel)};
   };
 
+  if (ours.kernels.empty()) {
+    out << "no kernels to compare; only the amdhsa and mesa3d triples give them headers\n";
+    return;
+  }
   out << "stock LLVM -> restep\n";
   Table table({{"KERNEL"},
                {"SCRATCH", right},

@@ -2,6 +2,7 @@
 
 #include "support/files.h"
 #include "toolchain/tools.h"
+#include "toolchain/work_items.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSwitch.h>
@@ -82,9 +83,31 @@ Error Build::prepare() {
     request.language = *language;
   }
   prepared = source = isBitcode(contents) ? contents.str() : plainText(contents);
-  if (hasFrontEnd() || request.language == "asm-cpp")
-    return runClang(request.explain);
-  return Error::success();
+  if (StringRef(source).trim().empty())
+    messages += request.path + ": warning: the file is empty\n";
+  if (!hasFrontEnd() && request.language != "asm-cpp")
+    return Error::success();
+
+  std::string earlier = messages;
+  TRY(runClang(request.explain));
+  if (!lacksWorkItemFunctions())
+    return Error::success();
+  messages = earlier;
+  TRY_ASSIGN(MemoryFile text, MemoryFile::create(workItemSource));
+  Arguments arguments = languageFlags();
+  llvm::append_values(arguments, text.path(), "-o", "-");
+  TRY_ASSIGN(library, run(Tool::clang, arguments, messages));
+  return runClang(request.explain);
+}
+
+bool Build::lacksWorkItemFunctions() const {
+  bool linksOwn = llvm::any_of(request.clangFlags, [](StringRef flag) {
+    return flag.starts_with("-mlink-") || flag == "-mcode-object-version=4";
+  });
+  StringRef triple = request.target.triple;
+  return request.language == "opencl" && !usesRocm() && !linksOwn &&
+         (triple.empty() || triple.contains("amdhsa")) &&
+         llvm::any_of(workItemSymbols, [&](StringRef name) { return StringRef(prepared).contains(name); });
 }
 
 bool Build::usesRocm() const {
@@ -138,6 +161,9 @@ Error Build::runClang(bool locations) {
   for (const std::string &macro : request.macros)
     llvm::append_values(arguments, "-D", macro);
   llvm::append_range(arguments, request.clangFlags);
+  TRY_ASSIGN(MemoryFile bitcode, MemoryFile::create(library));
+  if (!library.empty())
+    llvm::append_values(arguments, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", bitcode.path());
 
   // clang finds headers beside the file, but reads the text that we have decoded.
   TRY_ASSIGN(MemoryFile text, MemoryFile::create(source));
@@ -227,7 +253,7 @@ Expected<std::string> Build::link(StringRef object) {
   if (output)
     return output;
   if (hasFrontEnd() && !usesRocm() && StringRef(said).contains("undefined"))
-    messages += "note: built-in functions come from ROCm's device libraries, which were not found; "
+    messages += "note: most built-in functions come from ROCm's device libraries, which were not found; "
                 "set ROCM_PATH, or give -- --rocm-device-lib-path=FOLDER\n";
   return within(request.path, output.takeError());
 }

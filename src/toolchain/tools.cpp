@@ -67,7 +67,7 @@ Expected<std::string> run(Tool tool, std::vector<std::string> arguments, std::st
   TRY_ASSIGN(std::string said, err.read());
   messages += said;
   if (status < 0)
-    return badInput("{0} did not finish: {1}", llvm::sys::path::filename(program), problem);
+    return badInput("{0} crashed: {1}", llvm::sys::path::filename(program), problem);
   if (status > 0)
     return badInput(tool == Tool::linker ? "linking failed" : "compilation failed");
   return out.read();

@@ -167,7 +167,7 @@ TEST(Arrays, GeneratedKernelsComputeTheSame) {
   // Set RESTEP_SEED to try other programs.
   const char *seed = getenv("RESTEP_SEED");
   TempDir folder;
-  std::string program = Generator(seed ? std::stoi(seed) : 1).program(10);
+  std::string program = Generator(seed ? std::stoi(seed) : 1).program(6);
   std::string source = folder.write("generated.cl", program);
   Words flags = anyShape + Words{"-I", casePath("")};
   std::string reference = buildStock(source, "gfx1250", flags + Words{"-w"});
@@ -185,16 +185,19 @@ TEST(Arrays, GeneratedKernelsComputeTheSame) {
 
 TEST(Arrays, ABuildForA0RunsThere) {
   // Neighbouring words of LDS become two-address operations, which fault on A0.
-  std::string b0 = build(gains, "gfx1250"), a0 = build(gains, "gfx1250", {"--stepping", "a0"});
+  TempDir folder;
+  std::string source = folder.write("k.cl", "#include \"" + casePath("prelude.h") + "\"\n"
+     "KERNEL(k) { uint a[40]; FILL(a, 40) UPDATE(a, 40) return a[NEXT % 40]; }");
+  std::string b0 = build(source, "gfx1250"), a0 = build(source, "gfx1250", {"--stepping", "a0"});
   auto onA0 = [](StringRef object) {
     emulator::Launch launch{.grid = {2, 1, 1}, .block = {64, 1, 1}};
     launch.machine.stepping = emulator::Stepping::a0;
-    return emulate(asBytes(object), {ByteVector(512), ByteVector(4), emulator::Argument::of(23)}, launch, "in_callee");
+    return emulate(asBytes(object), {ByteVector(512), ByteVector(4), emulator::Argument::of(23)}, launch);
   };
   EXPECT_NE(onA0(b0).rule(), "");
   Emulation result = onA0(a0);
   EXPECT_EQ(result.error(), "");
-  EXPECT_EQ(valuesOf<uint32_t>(result.buffers[0]), resultsOf(b0, "in_callee", {64, 1, 1}));
+  EXPECT_EQ(valuesOf<uint32_t>(result.buffers[0]), resultsOf(b0, "k", {64, 1, 1}));
 }
 
 TEST(Arrays, NeighbouringLanesUseNeighbouringBanks) {

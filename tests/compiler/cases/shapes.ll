@@ -115,7 +115,7 @@ define amdgpu_kernel void @through_recursion(ptr addrspace(1) %out, ptr addrspac
 }
 
 ; The same callee gets a private and a global pointer.
-define amdgpu_kernel void @kept_by_mixed_callers(ptr addrspace(1) %out, ptr addrspace(1) %tickets, i32 %n) #0 {
+define amdgpu_kernel void @mixed_callers(ptr addrspace(1) %out, ptr addrspace(1) %tickets, i32 %n) #0 {
   %a = alloca [2 x i32], align 4, addrspace(5)
   %lane = call i32 @ticket(ptr addrspace(1) %tickets)
   call void @llvm.memset.p5.i32(ptr addrspace(5) %a, i8 2, i32 8, i1 false)
