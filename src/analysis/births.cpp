@@ -90,7 +90,8 @@ private:
     return value.kind != Value::Kind::derived &&
            (event.kind == Class::call ||
             (birth.kind == Birth::Kind::code && birth.address == value.bits) ||
-            (llvm::any_of(stored, isSame) && isEntry(value.bits)));
+            ((llvm::any_of(stored, isSame) || llvm::any_of(parked, isSame)) &&
+             isEntry(value.bits)));
   }
 
   /// Notes addresses that are still in registers where we stop looking.
@@ -152,7 +153,25 @@ private:
     if (!transfer(inst, at, path))
       return false;
     compute(inst, at, path);
+    bool mayBeDone =
+        inst.op == Op::s_swap_pc_i64 || (inst.op == Op::v_writelane_b32 && !parked.empty());
+    if (mayBeDone && holdsOnlyFunctionAddress(path.values))
+      return leave(path.values), false;
     return true;
+  }
+
+  /// Calls are most births. Once a function's address is called or parked, nothing more is learned.
+  bool holdsOnlyFunctionAddress(const Values &values) const {
+    if (!latest || (birth.kind != Birth::Kind::code && parked.empty()))
+      return false;
+    Pos entry = text.wordAt(*latest);
+    return llvm::all_of(values.slots,
+                        [&](const Values::Slot &slot) {
+                          return !slot.value.isAddress() ||
+                                 (slot.value.kind != Value::Kind::derived &&
+                                  slot.value.bits == *latest);
+                        }) &&
+           entry != noPos && !text.landmarksIn(entry, entry + 1).empty();
   }
 
   void compute(const Inst &inst, Pos at, Path &path) {
@@ -167,7 +186,7 @@ private:
       out.relocations.emplace_back(relocation, event.at);
     }
     if (effect.enteredVgpr)
-      remember(stored, *effect.enteredVgpr);
+      remember(inst.op == Op::v_writelane_b32 ? parked : stored, *effect.enteredVgpr);
     if (!effect.completed)
       return;
     ++additions;
@@ -267,12 +286,13 @@ private:
       birth.kind = harmless;
     } else if (birth.kind == harmless) {
       if (!prefetched || !stored.empty())
-        stored.append(left);
+        stored.append(left), stored.append(parked);
       for (const Value &value : stored)
         judgeUnseen(value);
       if (birth.kind == harmless && latest && !inCode(*latest))
         decide(data, *latest);
     } else if (birth.kind == code) {
+      stored.append(parked);
       for (const Value &value : stored)
         if (birth.escapes = true; value.bits != birth.address)
           judgeUnseen(value);
@@ -298,7 +318,8 @@ private:
   unsigned steps = 0, additions = 0;
   bool prefetched = false;
   std::optional<uint64_t> latest;
-  llvm::SmallVector<Value, 2> stored, left;
+  /// Values that went to memory or a whole VGPR, to one lane, and that stayed in registers.
+  llvm::SmallVector<Value, 2> stored, parked, left;
   llvm::SmallVector<Path, 1> paths;
   llvm::SmallDenseSet<Pos> visited;
   llvm::SmallDenseSet<std::pair<uint64_t, uint64_t>> seen;

@@ -41,6 +41,24 @@ Headroom headroomOf(const object::Kernel &kernel, Resources named) {
   return room;
 }
 
+bool mayBeCalledFromOutside(const Program &program, uint32_t index) {
+  const object::CodeObject &object = *program.text.object;
+  const Function &function = program.functions.all[index];
+  if (object.kernels.empty() && !object.relocatable)
+    return true;
+  for (BlockId id = function.firstBlock; id < function.endBlock; ++id) {
+    const Block &block = program.graph[id];
+    // An address that no code of this object calls can only be meant for another.
+    if (block.isOpen &&
+        (object.relocatable || program.functions.callers[program.functions.anywhere()].empty()))
+      return true;
+    if (object.relocatable && block.hasSymbol && !block.startsKernel &&
+        program.text.landmarksIn(block.begin, block.begin + 1)[0].isGlobal)
+      return true;
+  }
+  return false;
+}
+
 /// Returns whether `room` shrank.
 bool share(Headroom &room, const Headroom &caller) {
   auto limits = [](const Headroom &of) {
@@ -62,6 +80,15 @@ bool Resources::cover(const Resources &other) {
   *this = {std::max(vgprs, other.vgprs), std::max(sgprs, other.sgprs),
            std::max(scratchBytes, other.scratchBytes), vcc || other.vcc};
   return grows;
+}
+
+bool Headroom::allows(const isa::Operand &fresh) const {
+  if (!isUncalled())
+    return isKnown();
+  // Arguments may pass through the lowest registers. Above them, groups of eight alternate.
+  unsigned first = fresh.isVgpr() ? fresh.vgpr() : fresh.code;
+  return first >= (fresh.isVgpr() ? 32 : 40) && first / 8 == (first + fresh.count - 1) / 8 &&
+         first / 8 % 2 != fresh.isVgpr();
 }
 
 unsigned declaredVgprs(const object::Kernel &kernel) {
@@ -117,17 +144,21 @@ void Headrooms::solveAround(uint32_t start) {
     for (const Landmark &landmark : landmarks) {
       if (landmark.kind == Landmark::Kind::kernel)
         share(rooms[index], headroomOf(object.kernels[landmark.kernel], named[index]));
-      // The loader binds no functions, so only the linker can add callers.
-      else if (object.relocatable &&
-               !program.graph[program.graph.blockAt(landmark.begin)].startsKernel)
-        rooms[index].hasOutsideCaller |=
-            landmark.isGlobal || program.graph[program.graph.blockAt(landmark.begin)].isOpen;
     }
+    rooms[index].hasOutsideCaller = mayBeCalledFromOutside(program, index);
   }
-  for (size_t next = 0; next < connected.size(); ++next)
-    for (uint32_t caller = connected[next]; uint32_t callee : functions.callees[caller])
-      if (share(rooms[callee], rooms[caller]))
-        connected.push_back(callee);
+  auto passToCallees = [&](std::vector<uint32_t> changed, bool onlyUncalled) {
+    for (size_t next = 0; next < changed.size(); ++next)
+      for (uint32_t caller = changed[next]; uint32_t callee : functions.callees[caller])
+        if ((!onlyUncalled || rooms[callee].isUncalled()) && share(rooms[callee], rooms[caller]))
+          changed.push_back(callee);
+  };
+  passToCallees(connected, false);
+
+  llvm::erase_if(connected, [&](uint32_t function) { return !rooms[function].isUncalled(); });
+  for (uint32_t function : connected)
+    rooms[function].used = named[function];
+  passToCallees(connected, true);
 }
 
 } // namespace restep::analysis

@@ -25,6 +25,11 @@ struct Headroom {
   bool hasKernel = false, hasOutsideCaller = false, hasDynamicStack = false;
 
   bool isKnown() const { return hasKernel && !hasOutsideCaller; }
+  /// No kernel of this linked object can get to the function, and the loader binds none of another.
+  /// It may take what the calling convention lets a callee overwrite.
+  bool isUncalled() const { return !hasKernel && !hasOutsideCaller; }
+  /// Whether registers above `used` may be taken.
+  bool allows(const isa::Operand &fresh) const;
 };
 
 /// Answers on demand, since it has to decode all the code connected to a function. Thread-safe.

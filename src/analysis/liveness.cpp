@@ -19,7 +19,7 @@ void Liveness::Effect::precede(const isa::Inst &inst) {
     }
   }
   for (const isa::Use &use : uses) {
-    if (use.reads() || use.registers.unknownBank)
+    if (use.reads() || use.registers.hasUnknownBank())
       continue;
     exposed.active.remove(use.registers);
     killed.add(use.registers);

@@ -109,7 +109,7 @@ void OriginFinder::explain(const Query &query, Pos at, const Inst &inst, unsigne
     return;
   } else if (inst.family() == isa::Family::smem) {
     loadFromTable(at, inst);
-  } else if (inst.op == Op::v_readfirstlane_b32 || inst.op == Op::v_readlane_b32) {
+  } else if (inst.op == Op::v_readfirstlane_b32) {
     (sumsInVgpr(query, at, inst.operand(1)) ? found.computed : found.unknown) = true;
   } else if (inst.has(isa::copies) || inst.op == Op::s_sext_i32_i16) {
     for (unsigned index = 0; index < inst.fields().size(); ++index) {
@@ -180,7 +180,7 @@ void OriginFinder::loadFromTable(Pos at, const Inst &load) {
 
 /// Whether the last write of `vgpr` in this block is an addition.
 bool OriginFinder::sumsInVgpr(const Query &query, Pos at, const Operand &vgpr) const {
-  constexpr unsigned lookBackLimit = 16;
+  constexpr unsigned lookBackLimit = 8;
   for (unsigned count = 0; count < lookBackLimit; ++count) {
     at = text.starts.previous(graph[query.block].begin, at);
     if (at == noPos || text.bankSwitches[at])

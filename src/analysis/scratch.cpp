@@ -46,6 +46,13 @@ const Scratch::State &Scratch::prepare() {
   return *state;
 }
 
+const Headroom &Scratch::headroom() {
+  const Graph &graph = registers.program.graph;
+  if (!knownRoom)
+    knownRoom = registers.headrooms.of(graph[graph.blockAt(at)].function);
+  return *knownRoom;
+}
+
 bool Scratch::isIdle(const Operand &candidate) {
   using enum isa::Counter;
   CounterMask counters = softwareCounters(state->modes) & ~maskOf(valuResult);
@@ -87,19 +94,20 @@ std::optional<Operand> Scratch::deadVgprs(unsigned count, bool inEveryLane) {
 }
 
 std::optional<Operand> Scratch::freshVgprs(unsigned count) {
-  Headroom room = registers.headrooms.of(state->function);
+  const Headroom &room = headroom();
   for (unsigned first = llvm::alignTo(room.used.vgprs, stepFor(count));
-       room.isKnown() && first + count <= room.vgprsAtMost; first += stepFor(count))
-    if (!taken.overlaps(isa::vgpr(first, count)))
-      return isa::vgpr(first, count);
+       first + count <= room.vgprsAtMost; first += stepFor(count))
+    if (Operand fresh = isa::vgpr(first, count); room.allows(fresh) && !taken.overlaps(fresh))
+      return fresh;
   return std::nullopt;
 }
 
 std::optional<Operand> Scratch::spilledVgprs(unsigned count) {
-  Headroom room = registers.headrooms.of(state->function);
+  const Headroom &room = headroom();
   uint64_t slot = llvm::alignTo(room.used.scratchBytes, 4) + spilledBytes;
   if (!room.isKnown()) {
-    failure = "no VGPR is overwritten before the function returns, and its callers are unknown";
+    failure = "too few VGPRs are overwritten before the function returns, and its callers are "
+              "outside the object";
     return std::nullopt;
   }
   if (room.hasDynamicStack || slot + 4 * count > largestPrivateOffset) {
@@ -150,25 +158,26 @@ std::optional<Operand> Scratch::deadSgprs(unsigned count) {
   return busy ? std::optional(claim(*busy)) : std::nullopt;
 }
 
+bool Scratch::isFresh(const Operand &sgprs) {
+  const Headroom &room = headroom();
+  return sgprs.code >= room.used.sgprs && sgprs.end() <= isa::sgprCount && room.allows(sgprs) &&
+         !taken.overlaps(sgprs) && !shadowsScratchBase(sgprs);
+}
+
 std::optional<Operand> Scratch::freshSgprs(unsigned count) {
-  Headroom room = registers.headrooms.of(prepare().function);
-  for (unsigned first = llvm::alignTo(room.used.sgprs, count);
-       room.isKnown() && first + count <= isa::sgprCount; first += count)
-    if (Operand fresh = isa::sgpr(first, count);
-        !taken.overlaps(fresh) && !shadowsScratchBase(fresh))
-      return claim(fresh);
+  for (unsigned first = 0; first < isa::sgprCount; first += count)
+    if (isFresh(isa::sgpr(first, count)))
+      return claim(isa::sgpr(first, count));
   return std::nullopt;
 }
 
 Operand Scratch::sgprs(unsigned count) {
-  if (std::optional<Operand> dead = deadSgprs(count))
-    return *dead;
-  if (std::optional<Operand> fresh = freshSgprs(count))
-    return *fresh;
+  if (std::optional<Operand> found = freeSgprs(count))
+    return *found;
 
   // A lane write ignores EXEC, so the VGPR has to be free in every lane.
   if (!parking)
-    parking = deadVgprs(1, true);
+    parking = deadVgprs(1, !allLanesActive);
   if (!parking)
     parking = freshVgprs(1);
   if (!parking) {

@@ -31,7 +31,8 @@ public:
 
   /// Keeps these registers from being lent.
   void exclude(const isa::Inst &inst);
-  void exclude(const isa::RegisterSet &set) { taken.merge(set); }
+  /// As at a matrix product, which needs all of EXEC.
+  void assumeAllLanesActive() { allLanesActive = true; }
 
   /// A tuple is even-aligned. On failure these set `failure` and return some register.
   isa::Operand vgprs(unsigned count = 1);
@@ -39,8 +40,13 @@ public:
   /// SGPRs that need no saving. Those that need no wait either come first.
   std::optional<isa::Operand> deadSgprs(unsigned count);
   std::optional<isa::Operand> freshSgprs(unsigned count);
+  std::optional<isa::Operand> freeSgprs(unsigned count) {
+    std::optional<isa::Operand> dead = deadSgprs(count);
+    return dead ? dead : freshSgprs(count);
+  }
   /// Whether these SGPRs can be overwritten at once.
   bool isFree(const isa::Operand &sgprs);
+  bool isFresh(const isa::Operand &sgprs);
   /// Takes registers that the caller knows to be free.
   isa::Operand claim(const isa::Operand &operand);
 
@@ -61,6 +67,7 @@ private:
   };
 
   const State &prepare();
+  const Headroom &headroom();
   bool isIdle(const isa::Operand &candidate);
   std::optional<isa::Operand> deadVgprs(unsigned count, bool inEveryLane);
   std::optional<isa::Operand> freshVgprs(unsigned count);
@@ -71,7 +78,9 @@ private:
   Resources &needs;
   isa::RegisterSet taken;
   std::optional<State> state;
+  std::optional<Headroom> knownRoom;
   std::optional<isa::Operand> parking; ///< The VGPR whose lanes hold saved SGPRs.
+  bool allLanesActive = false;
   unsigned parked = 0, spilledBytes = 0;
 };
 

@@ -8,7 +8,7 @@ namespace {
 constexpr unsigned scaledBodyBit = 64;
 
 unsigned widthOf(FieldKind kind) {
-  constexpr uint8_t widths[] = {7, 6, 8, 9, 8, 7};
+  static constexpr uint8_t widths[] = {7, 6, 8, 9, 8, 7};
   return widths[static_cast<unsigned>(kind)];
 }
 
@@ -36,52 +36,52 @@ unsigned memoryRegisters(const Inst &inst, const Field &field) {
   return field.registers;
 }
 
+[[gnu::always_inline]] inline Operand operandIn(const Inst &inst, const OpInfo &info,
+                                                unsigned index) {
+  const Field &field = info.fields[index];
+  unsigned number =
+      inst.bits(field.bit + (inst.isScaled() ? scaledBodyBit : 0), widthOf(field.kind));
+  unsigned count = field.registers;
+  if (isVectorMemory(info.family))
+    count = memoryRegisters(inst, field);
+  else if (inst.op == Op::v_wmma_f32_16x16x128_f8f6f4 && (index == 1 || index == 2))
+    count = registersOf(formatsOf(inst)[index - 1]);
+
+  if (field.kind == FieldKind::vgpr)
+    number += code::vgpr0;
+  else if (field.kind == FieldKind::sgprPair)
+    number *= 2;
+  else if (field.kind == FieldKind::dualDestY)
+    number = code::vgpr0 + number * 2 + !inst.bits(56, 1);
+  else if (isDppCode(number) && field.kind == FieldKind::source)
+    number = code::vgpr0 + (inst.words[extraWordOf(inst)] & 0xff);
+
+  uint32_t literal = number == code::literal ? inst.words[extraWordOf(inst)] : 0;
+  Role unknownBank = Role::none;
+  if (number >= code::vgpr0) {
+    number &= ~(field.halfSelect * 0x80U);
+    if (inst.banks.knows(field.role))
+      number += bankSize * inst.banks.of(field.role);
+    else
+      unknownBank = field.role;
+  }
+  return {static_cast<uint16_t>(number), static_cast<uint8_t>(count), unknownBank, literal};
+}
+
 } // namespace
 
 bool Inst::hasDpp() const {
   return has(takesDpp) && isDppCode(bits(info().words == 1 ? 0 : 32, 9));
 }
 
-Operand Inst::operand(unsigned index) const {
-  const Field &field = info().fields[index];
-  unsigned number = bits(field.bit + (isScaled() ? scaledBodyBit : 0), widthOf(field.kind));
-  Operand result{0, field.registers};
-  if (isVectorMemory(family()))
-    result.count = memoryRegisters(*this, field);
-  else if (op == Op::v_wmma_f32_16x16x128_f8f6f4 && (index == 1 || index == 2))
-    result.count = registersOf(formatsOf(*this)[index - 1]);
-
-  switch (field.kind) {
-  case FieldKind::sgprPair: number *= 2; break;
-  case FieldKind::dualDestY: number = code::vgpr0 + number * 2 + !bits(56, 1); break;
-  case FieldKind::vgpr: number += code::vgpr0; break;
-  case FieldKind::source:
-    if (isDppCode(number))
-      number = code::vgpr0 + (words[extraWordOf(*this)] & 0xff);
-    break;
-  default: break;
-  }
-
-  if (number == code::literal)
-    result.literal = words[extraWordOf(*this)];
-  if (number >= code::vgpr0) {
-    if (field.halfSelect)
-      number &= ~0x80U;
-    if (banks.knows(field.role))
-      number += bankSize * banks.of(field.role);
-    else
-      result.unknownBank = field.role;
-  }
-  result.code = number;
-  return result;
-}
+Operand Inst::operand(unsigned index) const { return operandIn(*this, info(), index); }
 
 void Inst::setOperand(unsigned index, const Operand &value) {
   const Field &field = info().fields[index];
   unsigned number = value.code;
   if (value.isVgpr()) {
     number = code::vgpr0 + value.vgpr() % bankSize;
-    if (value.unknownBank)
+    if (value.hasUnknownBank())
       lostBank |= value.unknownBank != field.role || value.vgpr() >= bankSize;
     else
       banks.set(field.role, value.vgpr() / bankSize);
@@ -114,10 +114,11 @@ void Uses::add(const Operand &operand, Access access) {
 
 Uses::Uses(const Inst &inst) {
   const OpInfo &info = inst.info();
+  const bool hasDpp = inst.hasDpp();
   for (unsigned index = 0; index < info.fieldCount; ++index) {
     Access access = info.fields[index].access;
     // DPP can turn lanes off.
-    add(inst.operand(index), access == Access::write && inst.hasDpp() ? Access::merge : access);
+    add(operandIn(inst, info, index), access == Access::write && hasDpp ? Access::merge : access);
   }
   if (inst.isScaled())
     for (const Operand &scale : scalesOf(inst))

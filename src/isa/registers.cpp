@@ -38,7 +38,7 @@ Operand imm(uint32_t value) {
     return {static_cast<uint16_t>(code::zero + value)};
   if (-value <= lastNegative - firstNegative + 1)
     return {static_cast<uint16_t>(firstNegative - 1 - value)};
-  return {code::literal, 1, std::nullopt, value};
+  return {code::literal, 1, Role::none, value};
 }
 
 Operand immFloat(float value) {

@@ -29,9 +29,10 @@ struct Operand {
   uint8_t count = 1;
   /// Set for a VGPR whose bank is not known. `code` then names it as if the bank were 0, and it
   /// keeps its meaning only in this role.
-  std::optional<Role> unknownBank;
+  Role unknownBank = Role::none;
   uint32_t literal = 0;
 
+  bool hasUnknownBank() const { return unknownBank != Role::none; }
   bool isVgpr() const { return code >= code::vgpr0; }
   /// An SGPR, or a scalar register with a name, such as M0.
   bool isScalarRegister() const { return code < code::zero && code != code::null; }
@@ -97,7 +98,7 @@ public:
   }
   /// Removes the registers that `operand` certainly is.
   void remove(const Operand &operand) {
-    if (!operand.unknownBank)
+    if (!operand.hasUnknownBank())
       forEachWord(operand, [&](unsigned word, uint64_t mask) { words[word] &= ~mask; });
   }
   bool overlaps(const Operand &operand) const {
@@ -138,7 +139,7 @@ private:
   template <typename Visit> static void forEachWord(const Operand &operand, Visit visit) {
     uint64_t ones = (uint64_t{1} << operand.count) - 1;
     unsigned word = operand.code / 64, shift = operand.code % 64;
-    for (unsigned banks = operand.unknownBank ? 4 : 1; banks--; word += bankSize / 64) {
+    for (unsigned banks = operand.hasUnknownBank() ? 4 : 1; banks--; word += bankSize / 64) {
       visit(word, ones << shift);
       if (shift + operand.count > 64)
         visit(word + 1, ones >> (64 - shift));

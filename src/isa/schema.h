@@ -40,7 +40,7 @@ enum class FieldKind : uint8_t {
 };
 
 /// Which of the four bank settings applies to a VGPR operand.
-enum class Role : uint8_t { src0, src1, src2, dst };
+enum class Role : uint8_t { src0, src1, src2, dst, none };
 
 /// `merge` writes, but the result may depend on the old value: it counts as a read too.
 enum class Access : uint8_t { read, write, merge };

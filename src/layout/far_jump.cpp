@@ -24,27 +24,30 @@ analysis::Scratch FarJumps::scratchAt(analysis::Registers &registers, Pos at) {
   return {registers, at, needs[graph[graph.blockAt(at)].function]};
 }
 
-std::optional<FarJump> FarJumps::before(Pos at) {
+std::optional<FarJump> FarJumps::before(Pos at, bool tryHard) {
+  std::optional<FarJump> waiting;
   for (analysis::Registers *registers : {&narrow, &wide}) {
     analysis::Scratch scratch = scratchAt(*registers, at);
-    std::optional<isa::Operand> pair = scratch.deadSgprs(2);
-    if (!pair && registers == &wide)
-      if (std::optional<isa::Operand> fresh = scratch.freshSgprs(2))
-        return FarJump{*fresh};
-    if (!pair)
-      continue;
-    FarJump jump{*pair, {isa::make(Op::s_get_pc_i64, {*pair})}};
-    hazards::addWaitsBefore(jump.waits, scratch.inFlight(),
-                            analysis::softwareCounters(scratch.modes()));
-    jump.waits.pop_back();
-    return jump;
+    if (std::optional<isa::Operand> pair = scratch.deadSgprs(2)) {
+      waiting = {*pair, {isa::make(Op::s_get_pc_i64, {*pair})}};
+      hazards::addWaitsBefore(waiting->waits, scratch.inFlight(),
+                              analysis::softwareCounters(scratch.modes()));
+      waiting->waits.pop_back();
+    }
+    if (waiting || !tryHard)
+      return waiting;
   }
-  return std::nullopt;
+  return withFreshPair(at);
+}
+
+std::optional<FarJump> FarJumps::withFreshPair(Pos at) {
+  std::optional<isa::Operand> pair = scratchAt(narrow, at).freshSgprs(2);
+  return pair ? std::optional(FarJump{*pair}) : std::nullopt;
 }
 
 bool FarJumps::canUse(Pos at, const isa::Operand &pair) {
   analysis::Scratch scratch = scratchAt(narrow, at);
-  if (!scratch.isFree(pair))
+  if (!scratch.isFree(pair) && !scratch.isFresh(pair))
     return false;
   scratch.claim(pair);
   return true;

@@ -29,7 +29,10 @@ public:
         needs(needs) {}
 
   /// A jump that may run just before the instruction at `at`, if a pair is free there.
-  std::optional<FarJump> before(Pos at);
+  /// Without `tryHard`, it looks only nearby, and only for dead registers.
+  std::optional<FarJump> before(Pos at, bool tryHard = true);
+  /// One that needs no waits, since nothing else uses its pair.
+  std::optional<FarJump> withFreshPair(Pos at);
   /// Whether `pair` would serve there too, with no wait.
   bool canUse(Pos at, const isa::Operand &pair);
 

@@ -209,9 +209,13 @@ bool Router::viaIslands(Region region) {
 /// trampolines.
 size_t Router::viaGateway(ArrayRef<Region> candidates) {
   const Region &first = candidates[0];
-  const std::optional<FarJump> &jump = farJumpBefore(first.begin);
   std::optional<Pos> gateway = holes.find(first.begin, gatewayWords);
-  if (first.words() < gatewayEntryWords || !jump || !jump->waits.empty() || !gateway)
+  if (first.words() < gatewayEntryWords || !gateway)
+    return 0;
+  std::optional<FarJump> jump = farJumpBefore(first.begin);
+  if (jump && !jump->waits.empty())
+    jump = farJumps.withFreshPair(first.begin);
+  if (!jump)
     return 0;
   size_t count = 1;
   while (count < candidates.size() && candidates[count].words() >= gatewayEntryWords &&

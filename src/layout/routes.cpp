@@ -10,7 +10,7 @@ using isa::Class;
 constexpr int64_t reach = 0x7fff; ///< In words.
 constexpr uint32_t stationSpacing = 1024, firstMargin = 256, largestMargin = 24 * 1024;
 /// With more hops than this, a far jump is better where a register pair is free.
-constexpr int64_t hopLimit = 8;
+constexpr int64_t hopLimit = 16;
 constexpr uint32_t correctionWords = 3;
 
 bool reaches(int64_t branch, int64_t target) {
@@ -209,8 +209,8 @@ bool FunctionPlan::route(uint32_t margin, FarJumps &farJumps) {
     }
     return true;
   };
-  auto addFarJump = [&](BlockId id, BlockId target) {
-    std::optional<FarJump> jump = farJumps.before(graph[target].begin);
+  auto addFarJump = [&](BlockId id, BlockId target, bool tryHard) {
+    std::optional<FarJump> jump = farJumps.before(graph[target].begin, tryHard);
     return jump && routes->farJumps.try_emplace(id, *jump).second;
   };
 
@@ -221,8 +221,9 @@ bool FunctionPlan::route(uint32_t margin, FarJumps &farJumps) {
     bool isVeryFar = std::abs(int64_t{offsets[target]} - offsets[id]) > hopLimit * hop;
     if (graph[id].exit == Class::call && !llvm::errorToBool(lengthenCall(id)))
       continue;
-    if (!((isVeryFar || margin == largestMargin) && addFarJump(id, target)) &&
-        !addHops(id, target) && !addFarJump(id, target))
+    bool prefersFarJump = isVeryFar || margin == largestMargin;
+    if (!(prefersFarJump && addFarJump(id, target, false)) && !addHops(id, target) &&
+        !addFarJump(id, target, true))
       return false;
   }
   return true;

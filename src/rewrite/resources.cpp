@@ -7,7 +7,8 @@ namespace {
 unsigned sgprCountFor(const analysis::Resources &needs, unsigned declared,
                       analysis::Headrooms &headrooms, uint32_t function) {
   constexpr unsigned vccCount = isa::vcc.count;
-  if (!needs.vcc && (!needs.sgprs || needs.sgprs + vccCount <= declared))
+  if (declared >= isa::vcc.end() ||
+      (!needs.vcc && (!needs.sgprs || needs.sgprs + vccCount <= declared)))
     return declared;
   analysis::Resources used = headrooms.of(function).used;
   if (needs.vcc && !used.vcc)

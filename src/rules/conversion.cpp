@@ -47,17 +47,17 @@ Error withLanesOf(Replacement &site, bool mergesIntoDestination, auto convert) {
   if (!original.hasDpp())
     return convert(destination, source), Error::success();
 
-  Operand fetched = site.scratch.vgprs(), result = site.scratch.vgprs(),
-          written = site.scratch.sgprs();
+  Operand fetched = site.scratch.vgprs(), missed = site.scratch.vgprs(),
+          result = site.scratch.vgprs();
   site.emit(Op::v_mov_b32_e32, {fetched, imm(0)});
-  site.emit(Op::v_mov_b32_e32, {result, imm(-1)});
+  site.emit(Op::v_mov_b32_e32, {missed, imm(-1)});
   site.emit(isa::moveWithDppOf(original, fetched, source));
-  site.emit(isa::moveWithDppOf(original, result, source));
-  site.emit(Op::v_cmp_eq_u32_e64, {written, fetched, result});
+  site.emit(isa::moveWithDppOf(original, missed, source));
+  site.emit(Op::v_xor_b32_e32, {missed, missed, fetched});
   if (mergesIntoDestination)
     site.emit(Op::v_mov_b32_e32, {result, destination});
   convert(result, fetched);
-  site.emit(Op::v_cndmask_b32_e64, {destination, destination, result, written});
+  site.emit(Op::v_bfi_b32, {destination, missed, destination, result});
   return Error::success();
 }
 
@@ -79,7 +79,7 @@ public:
     Operand excess = temporary(0), scaled = temporary(1), value = source.operand;
     if (clamps) {
       value = temporary(2);
-      site.emit(source.modify(isa::make(Op::v_max_num_f32_e64, {value, source.operand, imm(0)})));
+      site.emit(withoutNegatives(value, source));
     }
     // Scale so that a step of the mantissa is 1, round to an integer, and add the exponent back.
     site.emit(Op::v_bfe_u32, {excess, value, imm(23), imm(8)});
@@ -98,12 +98,12 @@ public:
     if (bits && fold(*bits, fixedSeed.value_or(0)) == fold(*bits, fixedSeed.value_or(-1)))
       return placeConstant(fold(*bits, fixedSeed.value_or(0)), byte);
 
-    Operand sum = temporary(0), shortfall = temporary(1), noise = temporary(2);
+    Operand shortfall = temporary(0), sum = temporary(1), noise = temporary(2);
     if (bits) {
       site.emit(Op::v_mov_b32_e32, {sum, imm(*bits & ~signBit)});
     } else {
       if (clamps)
-        site.emit(source.modify(isa::make(Op::v_max_num_f32_e64, {sum, source.operand, imm(0)})));
+        site.emit(withoutNegatives(sum, source));
       site.emit(Op::v_and_b32_e64, {sum, clamps ? sum : source.operand, imm(~signBit)});
     }
     // A subnormal result is worked out as the smallest normal one, shifted by its shortfall.
@@ -115,9 +115,10 @@ public:
     site.emit(Op::v_lshrrev_b32_e64, {noise, noise, seed});
     site.emit(Op::v_add3_u32, {sum, sum, noise, imm(-rebias)});
     site.emit(Op::v_lshrrev_b32_e32, {sum, imm(droppedBits), sum});
+    // Past the largest shortfall, the shift jumps to 31 and leaves nothing.
+    site.emit(Op::v_mad_i32_i24, {noise, shortfall, imm(27), imm(-26 * largestShortfall)});
+    site.emit(Op::v_maxmin_i32, {shortfall, shortfall, noise, imm(31)});
     site.emit(Op::v_lshrrev_b32_e32, {sum, shortfall, sum});
-    site.emit(Op::v_cmp_lt_u32_e64, {mask(), imm(largestShortfall), shortfall});
-    site.emit(Op::v_cndmask_b32_e64, {sum, sum, imm(0), mask()});
     place(sum, source, byte);
   }
 
@@ -136,6 +137,11 @@ public:
 
 private:
   static constexpr uint32_t largestShortfall = 4, overflow = 0x100;
+
+  /// A NaN stays one, so that its code is at least that of an overflow.
+  static Inst withoutNegatives(const Operand &result, const Source &source) {
+    return source.modify(isa::make(Op::v_maximum_f32, {result, source.operand, imm(0)}));
+  }
 
   /// The code for a constant, or `overflow`.
   uint32_t fold(uint32_t bits, std::optional<uint32_t> seed) const {
@@ -158,11 +164,18 @@ private:
   }
 
   void place(const Operand &code, const Source &source, unsigned byte) {
-    site.emit(Op::v_min_u32_e64, {code, code, limit()});
+    Operand bound = limit();
     if (!source.constant()) {
-      site.emit(Op::v_cmp_class_f32_e64, {mask(), source.operand, imm(anyNan)});
-      site.emit(Op::v_cndmask_b32_e64, {code, code, imm(-1), mask()});
+      // The minimum is 0, or a NaN whose bits raise the bound to the code of NaN.
+      bound = temporary(0);
+      site.emit(
+          isa::withAbsolute(isa::make(Op::v_minimum_f32, {bound, source.operand, imm(0)}), 0));
+      if (clamps)
+        site.emit(Op::v_min_u32_e32, {bound, imm(1), bound});
+      site.emit(clamps ? isa::make(Op::v_or_b32_e32, {bound, limit(), bound})
+                       : isa::make(Op::v_med3_u32, {bound, bound, limit(), imm(nanCode)}));
     }
+    site.emit(Op::v_min_u32_e64, {code, code, bound});
     insert(code, byte);
   }
 
@@ -176,30 +189,32 @@ private:
   Operand limit() {
     if (clamps)
       return imm(largestCode);
-    if (!limitRegister) {
-      limitRegister = site.scratch.sgprs();
+    if (limitRegister)
+      return *limitRegister;
+    std::optional<Operand> flag = site.scratch.freeSgprs(1);
+    if (flag && (limitRegister = site.scratch.freeSgprs(1))) {
       // Bit 1 is set already, so only a clear flag changes anything. Nothing here writes SCC.
-      site.emit(isa::withImm16(Op::s_getreg_b32, isa::fp16Overflow.encoded(), {mask()}));
+      site.emit(isa::withImm16(Op::s_getreg_b32, isa::fp16Overflow.encoded(), {*flag}));
       site.emit(isa::withImm16(Op::s_movk_i32, largestCode, {*limitRegister}));
-      site.emit(Op::s_bitset1_b32, {*limitRegister, mask()});
+      site.emit(Op::s_bitset1_b32, {*limitRegister, *flag});
+      return *limitRegister;
     }
-    return *limitRegister;
+    // With no SGPR to read MODE into, ask E4M3: its overflow ends in the same bit.
+    Operand probe = limitRegister.emplace(site.scratch.vgprs());
+    site.emit(Op::v_cvt_pk_fp8_f32, {probe, isa::immFloat(0x1p16F), imm(0)});
+    site.emit(Op::v_and_or_b32, {probe, probe, imm(1), imm(largestCode)});
+    return probe;
   }
 
-  Operand mask() {
-    return maskRegister ? *maskRegister : maskRegister.emplace(site.scratch.sgprs());
-  }
   Operand temporary(unsigned index) {
     return temporaries[index] ? *temporaries[index]
                               : temporaries[index].emplace(site.scratch.vgprs());
   }
 
-  static constexpr uint32_t anyNan = 3;
-
   Replacement &site;
   Operand destination;
   bool clamps;
-  std::optional<Operand> temporaries[4], maskRegister, limitRegister;
+  std::optional<Operand> temporaries[4], limitRegister;
   uint32_t constantBytes = 0, constantBits = 0;
 };
 
@@ -216,13 +231,14 @@ Error unpackE5m3(Replacement &site) {
 
     // Read as if normal, a subnormal code gives a value n that is too high. The true one is
     // 2n - 2^-14, which for every normal code is at least n.
-    Operand subnormal = site.scratch.vgprs(), isNan = site.scratch.sgprs();
+    Operand other = site.scratch.vgprs();
     site.emit(Op::v_bfe_u32, {result, source, imm(8 * byte), imm(8)});
-    site.emit(Op::v_cmp_eq_u32_e64, {isNan, result, imm(nanCode)});
     site.emit(Op::v_lshl_add_u32, {result, result, imm(droppedBits), imm(rebias)});
-    site.emit(Op::v_fma_f32, {subnormal, result, isa::immFloat(2), isa::immFloat(-0x1p-14F)});
-    site.emit(isa::withAbsolute(isa::make(Op::v_min_num_f32_e64, {result, result, subnormal}), 1));
-    site.emit(Op::v_cndmask_b32_e64, {result, result, imm(unpackedNan), isNan});
+    site.emit(Op::v_fma_f32, {other, result, isa::immFloat(2), isa::immFloat(-0x1p-14F)});
+    site.emit(isa::withAbsolute(isa::make(Op::v_min_num_f32_e64, {result, result, other}), 1));
+    site.emit(Op::v_sub_nc_u32_e32, {other, imm(unpackConstant(largestCode)), result});
+    site.emit(Op::v_ashrrev_i32_e32, {other, imm(31), other});
+    site.emit(Op::v_bfi_b32, {result, other, imm(unpackedNan), result});
   });
 }
 

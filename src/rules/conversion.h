@@ -1,7 +1,8 @@
 // The unsigned E5M3 format, which B0 converts in one instruction and A0 not at all.
 //
 // A code is a 5-bit exponent with bias 15 and a 3-bit mantissa; 0xFF is NaN. The sequences round
-// once, and only with instructions that ignore MODE's rounding and denormal settings.
+// once, and only with instructions that ignore MODE's rounding and denormal settings. They use no
+// lane masks, since a device function may have no SGPR that its callers cannot be using.
 #pragma once
 
 #include "rules/replacement.h"

@@ -91,16 +91,6 @@ void withMatrixFloatMode(Replacement &site, auto convert) {
   site.emit(isa::switchBanks(modes.banks.value, modes.banks.value));
 }
 
-/// Infinity, or under FP16_OVFL a finite value that overflows f16. It leaves SCC alone.
-Operand emitOverflowBound(Replacement &site) {
-  Operand bit = site.scratch.sgprs(), bound = site.scratch.sgprs();
-  site.emit(isa::withImm16(Op::s_getreg_b32, isa::fp16Overflow.encoded(), {bit}));
-  site.emit(Op::s_mul_i32, {bit, bit, imm(23)});
-  site.emit(Op::s_mov_b32, {bound, imm(0x7f800000)});
-  site.emit(Op::s_bitset0_b32, {bound, bit});
-  return bound;
-}
-
 bool overwritesInputOf(const ScaledProduct &first, const ScaledProduct &second) {
   return llvm::any_of(isa::Uses(isa::encode(second)), [&](const isa::Use &use) {
     return use.reads() && use.registers.mayOverlap(first.d);
@@ -156,6 +146,7 @@ Error replaceK128F16(Replacement &site) {
   if (constant && *constant << 9)
     return refuse("its constant accumulator has no exact f32 form");
 
+  site.scratch.assumeAllLanesActive();
   Operand halves = product.d, accumulator = product.c, wide = site.scratch.vgprs(8);
   product.d = wide;
   withMatrixFloatMode(site, [&] {
@@ -167,8 +158,11 @@ Error replaceK128F16(Replacement &site) {
       }
     }
     site.emit(isa::encode(product));
-    // Under FP16_OVFL the original turns infinities into the largest f16. Packing keeps them.
-    Operand bound = emitOverflowBound(site);
+    // Under FP16_OVFL the original turns infinities into the largest f16, but packing keeps them.
+    // So clamp to whatever a finite overflow becomes.
+    Operand bound = halves[0];
+    site.emit(Op::v_cvt_pk_f16_f32, {bound, isa::immFloat(0x1p17F), imm(0)});
+    site.emit(Op::v_cvt_f32_f16_e64, {bound, bound});
     for (unsigned index = 0; index < wide.count; ++index)
       site.emit(isa::withNegated(
           isa::make(Op::v_minimummaximum_f32, {wide[index], wide[index], bound, bound}), 2));
