@@ -6,7 +6,7 @@ more than 1.3 times the processor time.
 
 import argparse
 import json
-import os
+import resource
 import runpy
 import sys
 from collections.abc import Iterator
@@ -48,10 +48,10 @@ def sources(work: Path, only: str) -> Iterator[Source]:
 
 
 def cpu_seconds(command: Command) -> float:
-    before = os.times()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     run(command)
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4])
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def kernels(restep: Path, path: Path) -> dict[str, tuple[int, int]]:
@@ -66,7 +66,7 @@ def compare(source: Source, restep: Path, work: Path, gpu: str, rounds: int) -> 
                       source.path, "-o", outputs[0]]
     ours: Command = [restep, "build", source.path, "--gpu", gpu, source.level, "-o", outputs[1]]
     times = [(cpu_seconds(stock), cpu_seconds([*ours, "--", *source.flags])) for _ in range(rounds)]
-    stock_time, our_time = map(min, zip(*times))
+    stock_time, our_time = (min(pair[side] for pair in times) for side in (0, 1))
     before, after = (kernels(restep, output) for output in outputs)
     second = run([*ours, "--explain", "--", *source.flags]).stdout.count(": the second pass ")
 
