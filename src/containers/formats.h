@@ -35,6 +35,9 @@ Expected<uint64_t> bundleSize(Bytes bytes);
 Expected<uint64_t> compressedBundleSize(Bytes bytes);
 Expected<uint64_t> offloadBinarySize(Bytes bytes);
 
+/// The image within an offload binary. Nothing if `bytes` are anything else.
+std::optional<Bytes> offloadImageOf(Bytes bytes);
+
 /// Adds each bundle or offload binary in `region`, a part of the container, as an entry.
 Error addSeries(Container &container, Bytes region, StringRef prefix);
 /// The most alignment that is worth keeping in a series that starts with `first`.

@@ -1,10 +1,10 @@
 // Programs, libraries and objects for the host, with GPU code in their sections.
 //
-// `.hip_fatbin` holds a bundle for each source file. A wrapper in `.hipFatBinSegment` points to
-// each, and a constructor hands the wrapper to the runtime. While every bundle fits in its old
-// place, nothing else changes. Otherwise the whole section moves, so that tools still find all the
-// bundles under its name, and the wrappers, symbols and relocations follow.
+// `.hip_fatbin` holds a bundle for each source file, and `.llvm.offloading` holds offload binaries.
+// While every bundle fits in its old place, nothing else changes. Otherwise the whole section
+// moves, so that tools still find everything under its name, and what points into it follows.
 #include "containers/formats.h"
+#include "containers/host_pointers.h"
 #include "containers/host_segment.h"
 
 #include <llvm/Support/MathExtras.h>
@@ -14,44 +14,17 @@ namespace {
 
 using namespace llvm::ELF;
 
-struct Wrapper {
-  static constexpr uint32_t hipMagic = 0x48495046;
-
-  uint32_t magic, version;
-  uint64_t bundle, unused;
-};
-
-/// A wrapper's pointer, and the address that it has once the file is loaded at 0.
-struct Pointer {
-  uint64_t fileOffset = 0, target = 0;
-};
-
 /// A section and the entries in it.
 struct Holder {
   size_t section = 0, first = 0, count = 0;
 };
-
-struct RelocationTypes {
-  uint32_t relative = UINT32_MAX, absolute = UINT32_MAX;
-};
-
-RelocationTypes relocationTypesOf(uint16_t machine) {
-  switch (machine) {
-  case EM_X86_64: return {R_X86_64_RELATIVE, R_X86_64_64};
-  case EM_AARCH64: return {R_AARCH64_RELATIVE, R_AARCH64_ABS64};
-  case EM_PPC64: return {R_PPC64_RELATIVE, R_PPC64_ADDR64};
-  case EM_RISCV: return {R_RISCV_RELATIVE, R_RISCV_64};
-  default: return {};
-  }
-}
 
 /// A section laid out again, and where each of its old offsets went.
 class NewSection {
 public:
   NewSection(Bytes old, llvm::MutableArrayRef<Entry> entries) {
     for (const Entry &entry : entries)
-      pieces.push_back({static_cast<uint64_t>(entry.stored.data() - old.data()),
-                        entry.stored.size(), 0, entry.newStoredSize()});
+      pieces.push_back(pieceOf(old, entry));
     Repacked repacked = repack(old, 0, entries, seriesAlignment(entries.front()));
     for (auto [piece, offset] : llvm::zip(pieces, repacked.offsets))
       piece.newOffset = offset;
@@ -64,19 +37,37 @@ public:
       return offset;
     const Piece &piece = *std::prev(after);
     uint64_t into = offset - piece.offset;
+    if (into == piece.imageEnd)
+      return piece.newOffset + piece.newImageEnd;
     return piece.newOffset + (into < piece.size ? into : into - piece.size + piece.newSize);
   }
 
-  bool anyMoved() const {
-    return llvm::any_of(pieces, [](auto &each) { return each.offset != each.newOffset; });
+  /// Whether any pointer into it may need a new value.
+  bool movesPointers() const {
+    return llvm::any_of(pieces, [](const Piece &each) {
+      return each.offset != each.newOffset || each.imageEnd != each.newImageEnd;
+    });
   }
 
   Image contents;
 
 private:
   struct Piece {
-    uint64_t offset, size, newOffset, newSize;
+    uint64_t offset = 0, size = 0, newOffset = 0, newSize = 0;
+    uint64_t imageEnd = 0, newImageEnd = 0; ///< Within an offload binary.
   };
+
+  static Piece pieceOf(Bytes section, const Entry &entry) {
+    Piece piece{static_cast<uint64_t>(entry.stored.data() - section.data()), entry.stored.size(), 0,
+                entry.newStoredSize()};
+    if (std::optional<Bytes> image = offloadImageOf(entry.stored); image && entry.replacement) {
+      ByteVector bytes = entry.replacement->toBytes();
+      piece.imageEnd = image->end() - entry.stored.begin();
+      piece.newImageEnd = offloadImageOf(bytes)->end() - bytes.data();
+    }
+    return piece;
+  }
+
   std::vector<Piece> pieces;
 };
 
@@ -88,7 +79,7 @@ public:
     for (auto [index, section] : llvm::enumerate(elf.sections))
       TRY(readSection(index, section));
     if (!elf.isRelocatable() && !entries.empty())
-      readWrappers();
+      readPointers();
     return Error::success();
   }
 
@@ -144,47 +135,18 @@ private:
     return addSeries(*this, elf.bytesOf(section), elf.nameOf(section).str() + " ");
   }
 
-  /// Calls `visit(fileOffset, relocation, table)` for each relocation with an addend.
-  template <typename Visit> void forEachRelocation(Visit visit) const {
-    for (const SectionHeader &table : elf.sections)
-      if (table.sh_type == SHT_RELA && (elf.isRelocatable() || table.sh_flags & SHF_ALLOC))
-        elf.forEach<ElfRelocation>(table, [&](uint64_t offset, const ElfRelocation &relocation) {
-          visit(offset, relocation, table);
-        });
-  }
-
-  /// A pointer is stored in place, unless a relocation gives it.
-  void readWrappers() {
-    std::map<uint64_t, Pointer> byAddress;
-    for (const SectionHeader &section : elf.sections)
-      if (elf.nameOf(section) == ".hipFatBinSegment")
-        elf.forEach<uint64_t>(section, [&](uint64_t offset, uint64_t word) {
-          uint64_t field = offset + offsetof(Wrapper, bundle);
-          if (static_cast<uint32_t>(word) == Wrapper::hipMagic &&
-              fitsWithin(field, 8, section.sh_offset + section.sh_size))
-            byAddress[section.sh_addr + field - section.sh_offset] = {field,
-                                                                      load<uint64_t>(&file[field])};
-        });
-    forEachRelocation([&](uint64_t, const ElfRelocation &relocation, const SectionHeader &table) {
-      if (auto found = byAddress.find(relocation.r_offset); found != byAddress.end())
-        found->second.target =
-            elf.symbolOf(table, relocation).value_or(ElfSymbol{}).st_value + relocation.r_addend;
-    });
-
-    std::map<uint64_t, size_t> entryAt;
-    for (const Holder &holder : holders)
-      for (size_t index = holder.first; index < holder.first + holder.count; ++index) {
-        const SectionHeader &section = elf.sections[holder.section];
-        entryAt[section.sh_addr + offsetOf(entries[index]) - section.sh_offset] = index;
-      }
-    for (auto [address, pointer] : byAddress) {
-      auto found = entryAt.find(pointer.target);
-      pointers.push_back(pointer);
-      wiring.push_back(found == entryAt.end() ? UINT64_MAX : found->second);
+  void readPointers() {
+    std::vector<LoadedEntry> loaded;
+    for (const Holder &holder : holders) {
+      const SectionHeader &section = elf.sections[holder.section];
+      for (const Entry &entry : entriesOf(holder))
+        loaded.push_back({section.sh_addr + offsetOf(entry) - section.sh_offset, entry.stored});
     }
+    pointers = HostPointers(elf, loaded);
+    wiring = pointers.wiring();
   }
 
-  /// An entry's own bytes, and for a bundle the padding after them.
+  /// An entry's own bytes, and the padding after them.
   uint64_t roomOf(const Holder &holder, size_t index) {
     llvm::MutableArrayRef<Entry> held = entriesOf(holder);
     const uint8_t *limit = index + 1 < held.size()
@@ -194,15 +156,12 @@ private:
     return held[index].stored.size() + (allZero(padding) ? padding.size() : 0);
   }
 
-  bool isFatbin(const Holder &holder) const {
-    return elf.nameOf(elf.sections[holder.section]) == ".hip_fatbin";
-  }
-
   bool fitsInPlace(const Holder &holder) {
-    // The pointers to an OpenMP image also say where it ends.
+    // Only a bundle can change size unseen: other entries have pointers to their ends.
+    if (elf.nameOf(elf.sections[holder.section]) != ".hip_fatbin")
+      return false;
     for (auto [index, entry] : llvm::enumerate(entriesOf(holder)))
-      if (isFatbin(holder) ? entry.newStoredSize() > roomOf(holder, index)
-                           : entry.newStoredSize() != entry.stored.size())
+      if (entry.newStoredSize() > roomOf(holder, index))
         return false;
     return true;
   }
@@ -222,38 +181,15 @@ private:
   Error resizeInObject(HostEditor &editor, const Holder &holder) {
     const SectionHeader &old = elf.sections[holder.section];
     NewSection section(elf.bytesOf(old), entriesOf(holder));
-    if (section.anyMoved())
-      TRY(moveAddends(editor, holder.section, section));
-    editor.moveSymbols(holder.section, [&](uint64_t offset) { return section.map(offset); });
+    auto move = [&](uint64_t offset) { return section.map(offset); };
+    if (section.movesPointers() && old.sh_flags & SHF_ALLOC &&
+        !followInObject(editor, holder.section, move))
+      return refuse("its GPU code has to move, and not every relocation of it can follow; "
+                    "rewrite the program or library that it is linked into");
+    editor.moveSymbols(holder.section, move);
     editor.sections[holder.section].sh_size = section.contents.size();
     section.contents.padTo(llvm::alignTo(section.contents.size(), 4096, old.sh_size));
     editor.replace(old.sh_offset, old.sh_size, std::move(section.contents));
-    return Error::success();
-  }
-
-  Error moveAddends(HostEditor &editor, size_t index, const NewSection &section) const {
-    bool understood =
-        index < SHN_LORESERVE &&
-        llvm::none_of(
-            elf.sections,
-            [](auto &each) { return each.sh_type == SHT_REL || each.sh_type == SHT_CREL; });
-    uint32_t absolute = relocationTypesOf(elf.header.e_machine).absolute;
-    forEachRelocation([&](uint64_t offset, ElfRelocation relocation, const SectionHeader &table) {
-      std::optional<ElfSymbol> symbol = elf.symbolOf(table, relocation);
-      if (!symbol || symbol->st_shndx != index)
-        return;
-      if (relocation.getType() != absolute) {
-        // Its addend is biased, so it names a bundle only through the bundle's own symbol.
-        understood &= symbol->getType() != STT_SECTION;
-        return;
-      }
-      relocation.r_addend = static_cast<int64_t>(
-          section.map(symbol->st_value + relocation.r_addend) - section.map(symbol->st_value));
-      editor.put(offset, relocation);
-    });
-    if (!understood)
-      return refuse("its bundles have to move, and not every relocation of them can follow; "
-                    "rewrite the objects that it was made from");
     return Error::success();
   }
 
@@ -267,49 +203,28 @@ private:
       return Error::success();
     }
     TRY(checkEachHasWrapper(holder));
-    if (relocationTypesOf(elf.header.e_machine).relative == RelocationTypes().relative)
-      return refuse("its bundles have to move, and the relocations of its machine are unknown");
     TRY_ASSIGN(uint64_t address, newSegmentAddress(elf));
     auto move = [&](uint64_t value) { return address + section.map(value - old.sh_addr); };
     editor.moveSymbols(holder.section, move);
-    movePointers(editor, old, move);
+    TRY(pointers.follow(editor, old, move));
     return moveToNewSegment(editor, holder.section, std::move(section.contents));
   }
 
-  /// Code can reach a bundle without any relocation, so only a wrapper shows how it is found.
+  /// Code can reach an entry without any relocation, so only a wrapper shows how it is found.
   Error checkEachHasWrapper(const Holder &holder) const {
     std::vector<uint64_t> wrapped = wiring;
     llvm::sort(wrapped);
     for (size_t index = holder.first; index < holder.first + holder.count; ++index)
       if (!llvm::binary_search(wrapped, index))
-        return refuse("{0} has to move, but no HIP wrapper points to it, so what does is unknown; "
+        return refuse("{0} has to move, but no wrapper points to it, so what does is unknown; "
                       "run the program under 'restep exec' instead",
                       entries[index].name);
     return Error::success();
   }
 
-  void movePointers(HostEditor &editor, const SectionHeader &old, Move move) const {
-    auto inside = [&](uint64_t address) { return address - old.sh_addr < old.sh_size; };
-    for (const Pointer &pointer : pointers)
-      if (inside(pointer.target) && load<uint64_t>(&file[pointer.fileOffset]) == pointer.target)
-        editor.put(pointer.fileOffset, move(pointer.target));
-
-    uint32_t relative = relocationTypesOf(elf.header.e_machine).relative;
-    forEachRelocation([&](uint64_t offset, ElfRelocation relocation, const SectionHeader &table) {
-      std::optional<ElfSymbol> symbol = elf.symbolOf(table, relocation);
-      if (symbol ? !inside(symbol->st_value) : relocation.getType() != relative)
-        return;
-      uint64_t base = symbol ? symbol->st_value : 0, target = base + relocation.r_addend;
-      if (!inside(target))
-        return;
-      relocation.r_addend = static_cast<int64_t>(move(target) - (symbol ? move(base) : 0));
-      editor.put(offset, relocation);
-    });
-  }
-
   HostElf elf;
   std::vector<Holder> holders;
-  std::vector<Pointer> pointers;
+  HostPointers pointers;
   uint64_t bytesRead = 0;
 };
 

@@ -90,6 +90,15 @@ Expected<uint64_t> offloadBinarySize(Bytes bytes) {
   return header.size;
 }
 
+std::optional<Bytes> offloadImageOf(Bytes bytes) {
+  if (!asText(bytes).starts_with(offloadBinaryMagic) || bytes.size() < sizeof(Header))
+    return std::nullopt;
+  OffloadBinary binary(bytes);
+  if (llvm::errorToBool(binary.read()))
+    return std::nullopt;
+  return binary.entries.front().stored;
+}
+
 Opened openOffloadBinary(Bytes file) {
   auto binary = std::make_unique<OffloadBinary>(file);
   TRY(binary->read());

@@ -55,8 +55,10 @@ std::string changeText(rewrite::Change change) {
 }
 
 std::string nameOf(const Row &row, bool all) {
-  return shortened(functionName(row.function->name, row.function->address, NameForm::brief),
-                   all ? 2 * nameWidth : nameWidth);
+  size_t width = all ? 2 * nameWidth : nameWidth;
+  std::string whole = functionName(row.function->name, row.function->address);
+  return whole.size() <= width ? whole
+                               : shortened(displayName(row.function->name, NameForm::brief), width);
 }
 
 void printMore(llvm::raw_ostream &out, size_t dropped) {

@@ -134,7 +134,7 @@ TEST(HostBinary, AWrapperThatLeadsElsewhereIsNoticed) {
 
   Failure failure = takeFailure(replaceAll(after, withNoise(smallObject(), 9001)).takeError());
   EXPECT_EQ(failure.status, Status::refused);
-  EXPECT_THAT(failure.cause, HasSubstr("no HIP wrapper points to it"));
+  EXPECT_THAT(failure.cause, HasSubstr("no wrapper points to it"));
 }
 
 TEST(CompressedBundle, TheHashIsThatOfTheNewContents) {

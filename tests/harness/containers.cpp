@@ -3,6 +3,7 @@
 #include "harness/toolchain.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/Support/MathExtras.h>
 
 #include <filesystem>
@@ -86,7 +87,7 @@ ByteVector linkHost(Bytes object, const Words &flags, bool pic = true) {
   return readFile(folder.path("out"));
 }
 
-std::string standInRuntime() { return sourcePath("tests/containers/hip_runtime.c"); }
+std::string standInRuntime() { return sourcePath("tests/containers/runtime.c"); }
 
 /// The objects in the bundles that a program registers.
 Objects registeredBy(Bytes program) {
@@ -170,6 +171,35 @@ ByteVector objectWithOffloadSection(Bytes object) {
   return readFile(folder.path("out"));
 }
 
+/// An OpenMP program or, with `-r`, an object for one.
+ContainerKind openMp(const std::string &name, const Words &flags) {
+  auto make = [=](Bytes object) {
+    TempDir folder;
+    for (auto [image, gpu] : {std::pair(object.vec(), "gfx1250"), {otherGpuObject(), "gfx942"}})
+      outputOf({llvmTool("llvm-offload-binary"), "-o", folder.path(gpu),
+                "--image=file=" + folder.write("image.o", image) + ",triple=amdgcn,arch=" + gpu});
+    outputOf({llvmTool("llvm-offload-wrapper"), "--kind=openmp", "--triple=" LLVM_HOST_TRIPLE, "-o",
+              folder.path("wrapper.bc"), folder.path("gfx942"), folder.path("gfx1250")});
+    outputOf(joined(
+        {llvmTool("clang"), folder.path("wrapper.bc"), standInRuntime(), "-o", folder.path("out")},
+        flags));
+    return readFile(folder.path("out"));
+  };
+  auto unpack = [=](Bytes file) {
+    TempDir folder;
+    std::filesystem::permissions(folder.write("program", file), std::filesystem::perms::owner_all);
+    if (flags.back() == "-r")
+      outputOf({llvmTool("clang"), folder.write("in.o", file), "-o", folder.path("program")});
+    outputOf({"strip", folder.path("program")});
+    ByteVector images = asBytes(outputOf({folder.path("program")})).vec();
+    size_t other = otherGpuObject().size();
+    if (Bytes(images).take_front(other) != Bytes(otherGpuObject()))
+      throw std::runtime_error("the other GPU's object changed");
+    return Objects{Bytes(images).drop_front(other).vec()};
+  };
+  return {name, make, unpack};
+}
+
 ContainerKind oldBundle(const std::string &name) {
   return {name, [=](Bytes object) { return runFormatScript(name, {makeBundle(object)}); },
           unbundleOne};
@@ -248,6 +278,9 @@ std::vector<ContainerKind> containerKinds() {
       {"archive", staticArchive, linkedAs("in.a")},
       {"offload_binary", offloadBinary, unpackOffloadBinary},
       {"offload_section", objectWithOffloadSection, unpackOffloadBinary},
+      openMp("openmp_pie", {"-pie", lld}),
+      openMp("openmp_executable", {"-fno-pic", "-no-pie"}),
+      openMp("openmp_object", {"-r"}),
       scripted("kpack_plain", "read_kpack"),
       scripted("kpack_zstd", "read_kpack"),
       scripted("aks2", "read_aks2"),

@@ -1,5 +1,5 @@
-// Stands in for the HIP runtime. It saves each bundle that it is handed, on a page of its own, to
-// the file that SAVE_BUNDLES names.
+// Stands in for two runtimes. For HIP it saves each bundle that it is handed, on a page of its own,
+// to the file that SAVE_BUNDLES names. For OpenMP it prints each image.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,5 +45,22 @@ void *__hipRegisterFatBinary(struct Wrapper *wrapper) {
 
 void __hipRegisterVar(void) {}
 void __hipUnregisterFatBinary(void) {}
+
+struct Image {
+  const char *start, *end, *firstEntry, *endOfEntries;
+};
+
+struct Descriptor {
+  int32_t count;
+  struct Image *images;
+};
+
+void __tgt_register_lib(struct Descriptor *descriptor) {
+  for (struct Image *image = descriptor->images; image < descriptor->images + descriptor->count;
+       ++image)
+    fwrite(image->start, 1, image->end - image->start, stdout);
+}
+
+void __tgt_unregister_lib(void) {}
 
 int main(void) { return 0; }
