@@ -21,6 +21,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
 
 restep_add_subdirectories(src)
+include(cmake/Install.cmake)
 add_subdirectory(bench)
 add_subdirectory(fuzz)
 if(BUILD_TESTING)

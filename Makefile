@@ -3,8 +3,9 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
 
-.PHONY: all configure test lint clean
+.PHONY: all configure test lint install package test-clone clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -21,6 +22,19 @@ test: all
 lint: all
 	@scripts/install-deps --lint
 	BUILD=$(BUILD) scripts/lint
+
+# With ROCR_HOOK_DIR=/opt/rocm/lib, the ROCr in that folder loads the hook in every process.
+install: all
+	DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
+ifdef ROCR_HOOK_DIR
+	packaging/link-rocr-hook $(BUILD)/install_manifest.txt "$(DESTDIR)$(ROCR_HOOK_DIR)"
+endif
+
+package: all
+	cmake --build $(BUILD) --target package
+
+test-clone:
+	tests/package/from-clone
 
 clean:
 	rm -rf $(BUILD)

@@ -150,14 +150,14 @@ TEST(CApi, WorksOnManyThreadsAndAtAnyAlignment) {
 
 #if !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)
 TEST(CApi, SurvivesRunningOutOfMemory) {
-  ByteVector large = b0Code();
+  ByteVector large = relabelled(b0Code(), 0x4c); // Another GPU's, so all of it is copied.
   large.resize(64 << 20);
   auto starve = [&] {
     rlim_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages;
     rlimit limit = {pages * getpagesize() + (8 << 20), RLIM_INFINITY};
     setrlimit(RLIMIT_AS, &limit);
-    std::_Exit(rewrite(Bytes(large).drop_back())->status);
+    std::_Exit(rewrite(large)->status);
   };
   EXPECT_EXIT(starve(), ExitedWithCode(RESTEP_OUT_OF_MEMORY), "");
 }

@@ -1,0 +1,2 @@
+restep_test(capi restep_api)
+add_dependencies(capi_test restep)
