@@ -90,6 +90,7 @@ Traits traitsOf(const mc::Instruction &instruction) {
   };
   Traits traits{flowOf(name), fillerOf(name), siteOf(name), countersOf(instruction)};
   traits.isGetPc = name == "s_get_pc_i64";
+  traits.setsFloatMode = name == "s_round_mode" || name == "s_denorm_mode";
   traits.isSetreg = name.starts_with("s_setreg");
   traits.isMatrix = startsWithAny(name, {"v_wmma", "v_swmmac"}) && !name.contains("_ld_scale");
   traits.isTranscendental =

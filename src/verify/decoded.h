@@ -79,7 +79,7 @@ struct Traits {
   bool isGetPc = false, isSetreg = false, isMatrix = false, isTranscendental = false;
   bool isCopy = false;     ///< It moves, selects, stores or compares its sources, and no more.
   bool isPrefetch = false; ///< It changes no result.
-  bool crossesLanes = false;
+  bool crossesLanes = false, setsFloatMode = false;
   bool drainsTranslations = false; ///< Hardware waits for xcnt by itself.
 
   bool raises(Counter counter) const { return counters >> static_cast<unsigned>(counter) & 1; }

@@ -19,10 +19,10 @@ bool isObservable(const Decoded &instruction) {
   if (instruction.indexed || instruction.drainsTranslations)
     return false;
   if (instruction.format == Format::sopp)
-    return instruction.is("s_round_mode") || instruction.is("s_denorm_mode");
+    return instruction.setsFloatMode;
   if (mc::isScalarAlu(instruction.format))
-    return !instruction.counters &&
-           !instruction.mnemonic.contains("barrier") && !instruction.mnemonic.contains("alloc") &&
+    return !instruction.counters && !instruction.mnemonic.contains("barrier") &&
+           !instruction.mnemonic.contains("alloc") &&
            (!instruction.isSetreg || instruction.writesMode());
   return mc::isVectorAlu(instruction.format) || instruction.format == Format::ds ||
          instruction.format == Format::scratch || instruction.isPrefetch ||

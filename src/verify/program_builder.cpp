@@ -233,6 +233,18 @@ private:
 
   void formFunctions() {
     std::vector<Function> &functions = program.functions;
+    // What is only ever tail-called must not count as part of its first caller.
+    auto split = [&](NodeId id) {
+      if (nodes[id].function == ~0u) {
+        nodes[id].function = functions.size();
+        functions.push_back({id});
+      }
+    };
+    for (uint64_t address : localSymbols)
+      split(program.nodeAt(address));
+    for (const Node &node : nodes)
+      if (node.isFarJump())
+        split(node.target);
     for (uint32_t index = 0; index < functions.size(); ++index)
       claim(index, functions[index].entry);
     // What only a computed jump reaches belongs with that jump.
@@ -278,9 +290,8 @@ private:
         program.forEachFollower(id, [&](NodeId follower) { arrive(follower, mode); });
       }
     };
-    for (const Function &function : program.functions)
-      if (function.isKernel)
-        spreadFrom(function.entry, {});
+    for (const object::Kernel &kernel : program.object.kernels)
+      spreadFrom(program.nodeAt(kernel.entry), Mode::atEntryOf(kernel.descriptor));
     for (const Function &function : program.functions)
       if (function.exported || !reached[function.entry])
         spreadFrom(function.entry, {.mayReplay = true});

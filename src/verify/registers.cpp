@@ -50,9 +50,17 @@ std::string registerName(Register name) {
                           : "ttmp" + std::to_string(name - code::ttmp0);
 }
 
+Mode Mode::atEntryOf(const object::Descriptor &descriptor) {
+  return {.floats = static_cast<uint8_t>(descriptor.rsrc1 >> 12), .unknownFloats = 0};
+}
+
 Mode Mode::after(const Decoded &instruction) const {
   constexpr int schedulingMode = 26;
   Mode next = *this;
+  auto setFloats = [&](uint64_t mask, uint64_t value, bool known) {
+    next.floats = (floats & ~mask) | (known ? value & mask : 0);
+    next.unknownFloats = known ? unknownFloats & ~mask : unknownFloats | mask;
+  };
   if (instruction.filler == Filler::bankSwitch) {
     next.banks = instruction.bits(7, 0);
     next.unknownBanks = 0;
@@ -63,6 +71,12 @@ Mode Mode::after(const Decoded &instruction) const {
     next.banks = known ? std::rotr(static_cast<uint8_t>(source.value >> 12), 2) : 0;
     next.unknownBanks = known ? 0 : 0xFF;
     next.mayReplay = maySetBit(instruction, 25, mayReplay);
+    unsigned offset = instruction.bits(10, 6);
+    setFloats(((uint64_t{2} << instruction.bits(15, 11)) - 1) << offset, source.value << offset,
+              known);
+  } else if (instruction.setsFloatMode) {
+    unsigned offset = instruction.is("s_round_mode") ? 0 : 4;
+    setFloats(0xF << offset, instruction.bits(3, 0) << offset, true);
   } else if (instruction.isSetreg && instruction.bits(5, 0) == schedulingMode) {
     next.mayBeExpert = maySetBit(instruction, 1, mayBeExpert);
   }
@@ -72,8 +86,13 @@ Mode Mode::after(const Decoded &instruction) const {
 Mode Mode::joined(Mode other) const {
   unsigned differing = (banks ^ other.banks) | unknownBanks | other.unknownBanks;
   uint8_t unknown = ((differing | differing >> 1) & 0x55) * 3;
-  return {static_cast<uint8_t>(banks & ~unknown), unknown, mayReplay || other.mayReplay,
-          mayBeExpert || other.mayBeExpert};
+  uint8_t varying = (floats ^ other.floats) | unknownFloats | other.unknownFloats;
+  return {static_cast<uint8_t>(banks & ~unknown),
+          unknown,
+          mayReplay || other.mayReplay,
+          mayBeExpert || other.mayBeExpert,
+          static_cast<uint8_t>(floats & ~varying),
+          varying};
 }
 
 Accesses accessesOf(const Decoded &instruction, Mode mode) {

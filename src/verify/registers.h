@@ -1,6 +1,7 @@
 // The physical registers that an instruction touches, which depend on the mode it runs in.
 #pragma once
 
+#include "object/kernel.h"
 #include "verify/decoded.h"
 
 namespace restep::verify {
@@ -18,13 +19,16 @@ struct Mode {
   uint8_t unknownBanks = 0; ///< Both bits of each field that differs by path. These are 0 above.
   bool mayReplay = false;   ///< Multi-group XNACK replay, in which software protects sources.
   bool mayBeExpert = false;
+  uint8_t floats = 0; ///< The rounding and denormal fields, where they are known.
+  uint8_t unknownFloats = 0xFF;
 
+  static Mode atEntryOf(const object::Descriptor &descriptor);
   Mode after(const Decoded &instruction) const;
   Mode joined(Mode other) const;
   bool hasBanksOf(Mode other) const {
     return banks == other.banks && unknownBanks == other.unknownBanks;
   }
-  bool operator==(const Mode &) const = default;
+  auto operator<=>(const Mode &) const = default;
 };
 
 struct Access {

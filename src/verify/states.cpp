@@ -129,8 +129,8 @@ void States::fillScalars(unsigned state, emulator::Wave &wave) const {
   // M0 is a multiple of 4 where it is an address.
   wave.m0() &= ~3u;
   wave.scc = state / 2 % 2;
-  constexpr uint32_t roundingAndDenormals = 0xFF;
-  wave.mode = (state < 2 ? emulator::mode::keepDenormals : bits >> 8 & roundingAndDenormals) |
+  uint32_t floats = state < 2 ? emulator::mode::keepDenormals : bits >> 8;
+  wave.mode = start.floats | (floats & start.unknownFloats) |
               ((state + state / 8) % 2 ? emulator::mode::fp16Overflow : 0) |
               (start.mayReplay ? emulator::mode::multiGroupReplay : 0);
   wave.setBanks(start.banks | (start.unknownBanks & state * 0x55));

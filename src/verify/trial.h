@@ -15,7 +15,7 @@ struct Trial {
   /// Scalar registers whose low 16 bits are known to be zero at the start.
   std::vector<Register> masked;
 
-  auto key() const { return std::tie(before, after, mode.banks, mode.unknownBanks, masked); }
+  auto key() const { return std::tie(before, after, mode, masked); }
   bool operator<(const Trial &other) const { return key() < other.key(); }
 };
 

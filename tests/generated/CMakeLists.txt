@@ -1,0 +1,1 @@
+restep_test(generated restep_rewrite restep_verify)

@@ -1,0 +1,166 @@
+// The rewriter, the verifier and the emulator, each held against the other two.
+//
+// RESTEP_SEEDS sets how many kernels each test generates, and RESTEP_FIRST_SEED where it starts.
+#include "harness/toolchain.h"
+#include "mutants.h"
+#include "rewrite/rewrite.h"
+#include "verify/verify.h"
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <numeric>
+#include <set>
+
+namespace restep::testing {
+namespace {
+
+using emulator::Stepping;
+using rewrite::Layout;
+
+unsigned setting(const char *name, unsigned otherwise) {
+  const char *text = std::getenv(name);
+  return text ? std::stoul(text) : otherwise;
+}
+
+std::vector<unsigned> seeds(unsigned count) {
+  std::vector<unsigned> all(setting("RESTEP_SEEDS", count));
+  std::iota(all.begin(), all.end(), setting("RESTEP_FIRST_SEED", 0));
+  return all;
+}
+
+/// Nothing if it is refused.
+std::optional<ByteVector> rewritten(Bytes input, Layout layout) {
+  Expected<rewrite::Rewritten> result = rewrite::rewriteObject(input, {.layout = layout});
+  if (result)
+    return result->output ? result->output->toBytes() : input.vec();
+  Failure failure = takeFailure(result.takeError());
+  EXPECT_EQ(failure.status, Status::refused) << failure.message();
+  std::cout << "refused: " << failure.message() << "\n";
+  return std::nullopt;
+}
+
+std::string findingsOf(Bytes input, Bytes output) {
+  std::string text;
+  for (const verify::Finding &finding : must(verify::verifyObject(input, output)).findings)
+    text += finding.message() + "\n";
+  return text;
+}
+
+/// How running `object` differs from the run `expected`, or nothing.
+std::string differenceFrom(const Emulation &expected, Bytes object, Stepping stepping) {
+  Emulation found = runGenerated(object, stepping);
+  if (found.fault)
+    return found.error();
+  if (found.buffers != expected.buffers)
+    return "it stores other values";
+  return found.lds == expected.lds ? "" : "it leaves other values in LDS";
+}
+
+TEST(GeneratedKernels, ComputeTheSameOnceRewritten) {
+  unsigned attempts = 0, refusals = 0;
+  for (unsigned seed : seeds(32)) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    ByteVector relocatable = assembleObject(generateKernel(seed)), input = link({relocatable});
+    Emulation expected = runGenerated(input, Stepping::b0);
+    ASSERT_EQ(expected.error(), "");
+
+    auto check = [&](Bytes before, Layout layout, bool needsLinking) {
+      SCOPED_TRACE(layout == Layout::relocate ? "relocate" : "preserve");
+      SCOPED_TRACE(needsLinking ? "relocatable" : "linked");
+      ++attempts;
+      std::optional<ByteVector> output = rewritten(before, layout);
+      if (!output)
+        return void(++refusals);
+      EXPECT_EQ(findingsOf(before, *output), "");
+      EXPECT_TRUE(rewritten(*output, layout) == output) << "a second pass changes it";
+      ByteVector linked = needsLinking ? link({*output}) : *output;
+      EXPECT_EQ(differenceFrom(expected, linked, Stepping::a0), "");
+      EXPECT_EQ(differenceFrom(expected, linked, Stepping::b0), "");
+    };
+    check(input, Layout::relocate, false);
+    check(input, Layout::preserve, false);
+    check(relocatable, seed % 2 ? Layout::preserve : Layout::relocate, true);
+  }
+  std::cout << attempts << " rewrites, " << refusals << " refused\n";
+  EXPECT_LE(refusals, attempts / 3);
+}
+
+/// Counts mutants by kind, and prints a table at the end.
+class Tally {
+public:
+  ~Tally() {
+    for (const auto &[kind, count] : counts)
+      std::cout << llvm::formatv("{0,-20} {1,6} made {2,6} caught\n", kind, count.made,
+                                 count.caught)
+                       .str();
+  }
+
+  /// Whether the verifier passes it.
+  bool survives(Bytes input, const Mutant &mutant) {
+    bool same = must(verify::verifyObject(input, mutant.bytes)).verdict == verify::Verdict::same;
+    for (const std::string &kind : {mutant.kind, std::string("all")}) {
+      ++counts[kind].made;
+      counts[kind].caught += !same;
+    }
+    return same;
+  }
+
+  struct Count {
+    unsigned made = 0, caught = 0;
+  };
+  std::map<std::string, Count> counts;
+};
+
+TEST(Mutants, AreCaughtUnlessTheyBehaveTheSame) {
+  Tally tally;
+  for (unsigned seed : seeds(10)) {
+    ByteVector input = assemble(generateKernel(seed));
+    std::optional<ByteVector> output =
+        rewritten(input, seed % 2 ? Layout::preserve : Layout::relocate);
+    if (!output)
+      continue;
+    // Or every mutant would count as caught.
+    ASSERT_EQ(findingsOf(input, *output), "") << "seed " << seed;
+    Emulation expected = runGenerated(input, Stepping::b0);
+    Random random(seed);
+    for (const Mutant &mutant : mutate(input, *output, 14, random))
+      if (tally.survives(input, mutant))
+        EXPECT_EQ(differenceFrom(expected, mutant.bytes, Stepping::a0), "")
+            << "seed " << seed << ", " << mutant.kind << ": " << mutant.description;
+  }
+  EXPECT_GT(tally.counts["all"].caught, tally.counts["all"].made / 2);
+}
+
+/// These cannot be run without their hosts. So survivors are listed, and none may be of a kind that
+/// always changes what the code does.
+TEST(Mutants, OfRealObjectsAreCaught) {
+  const char *folder = std::getenv("RESTEP_MUTATE");
+  if (!folder)
+    GTEST_SKIP() << "RESTEP_MUTATE names no folder of code objects";
+  constexpr uintmax_t largest = 256 << 10;
+  std::set<std::filesystem::path> paths;
+  for (const auto &entry : std::filesystem::recursive_directory_iterator(folder))
+    if (entry.path().extension() == ".co" && entry.file_size() <= largest)
+      paths.insert(entry.path());
+  Tally tally;
+  Random random(0);
+  for (const std::filesystem::path &path : paths) {
+    ByteVector input = readFile(path);
+    std::optional<ByteVector> output =
+        rewritten(input, random.pick({Layout::relocate, Layout::preserve}));
+    if (!output)
+      continue;
+    ASSERT_EQ(findingsOf(input, *output), "") << path;
+    for (const Mutant &mutant : mutate(input, *output, 10, random)) {
+      if (!tally.survives(input, mutant))
+        continue;
+      std::cout << "survived: " << path.filename() << ", " << mutant.kind << ": "
+                << mutant.description << "\n";
+      EXPECT_NE(mutant.kind, "count too low");
+    }
+  }
+}
+
+} // namespace
+} // namespace restep::testing
