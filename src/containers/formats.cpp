@@ -10,12 +10,12 @@ struct Unopened {
   bool isSource = false;
 };
 
-constexpr StringRef bitcode = "LLVM bitcode, which becomes machine code later";
+constexpr StringRef bitcode = "LLVM bitcode; check what it is linked into";
 
 constexpr Unopened unopenedFormats[] = {
     {"BC\xc0\xde", bitcode, 0, true},
     {"\xde\xc0\x17\x0b", bitcode, 0, true},
-    {"\x03\x02\x23\x07", "SPIR-V, which becomes machine code later", 0, true},
+    {"\x03\x02\x23\x07", "SPIR-V; run its program under 'restep exec'", 0, true},
     {"!<thin>\n", "a thin archive, whose members are other files"},
     {zipMagic, "a ZIP archive; unpack it first"},
     {"\x1f\x8b\x08", "gzip data; unpack it first"},

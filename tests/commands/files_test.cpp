@@ -13,6 +13,15 @@ class Files : public CommandTest {
 protected:
   void SetUp() override { write("in.co", unsafeObject()); }
 
+  /// Wraps the object, rewrites that, and returns the object that other tools unpack.
+  ByteVector roundTrip(const ContainerKind &kind, Bytes object) {
+    write("in", kind.make(object));
+    expect(1, "restep check in");
+    expect(0, "restep rewrite in -o out && restep check out && restep verify in out && "
+              "restep rewrite out -o again && cmp out again");
+    return kind.unpack(read("out")).back();
+  }
+
   /// The script ends with exit 2 and one line, and leaves the folder as it was.
   void expectBadInput(const std::string &script, const std::string &cause) {
     const std::string snapshot = "find . -type f | sort | xargs md5sum";
@@ -54,11 +63,21 @@ TEST_F(Files, CheckRewriteCheck) {
 TEST_F(Files, EveryContainerGoesThroughAllCommands) {
   for (const ContainerKind &kind : containerKinds()) {
     SCOPED_TRACE(kind.name);
-    write("in", kind.make(unsafeObject()));
-    expect(1, "restep check in");
-    expect(0, "restep rewrite in -o out && restep check out && restep verify in out && "
-              "restep rewrite out -o again && cmp out again");
-    expectSwaps(kind.unpack(read("out")).back());
+    expectSwaps(roundTrip(kind, unsafeObject()));
+  }
+}
+
+TEST_F(Files, EveryContainerHoldsCorpusObjects) {
+  const char *corpus = getenv("RESTEP_CORPUS");
+  if (!corpus)
+    GTEST_SKIP() << "RESTEP_CORPUS does not name the corpus";
+  const std::string names[] = {"rocprim-scan-double-O2g.co", "triton-attention-fp8-O3.co",
+                               "darktable-basic-calls.co", "hashcat-m03200-pure-x1-O3.co"};
+  for (auto [index, kind] : llvm::enumerate(containerKinds())) {
+    SCOPED_TRACE(kind.name);
+    write("in.co", readFile(corpus + ("/" + names[index % std::size(names)])));
+    expect(0, "restep rewrite in.co -o bare.co");
+    EXPECT_TRUE(roundTrip(kind, read("in.co")) == read("bare.co"));
   }
 }
 
