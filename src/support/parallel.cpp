@@ -60,8 +60,12 @@ Error parallelFor(size_t count, unsigned jobs,
 
   {
     std::vector<std::jthread> threads;
-    for (unsigned worker = 1, workers = workersFor(count, jobs); worker < workers; ++worker)
-      threads.emplace_back(work, worker);
+    try {
+      for (unsigned worker = 1, workers = workersFor(count, jobs); worker < workers; ++worker)
+        threads.emplace_back(work, worker);
+    } catch (const std::system_error &) { // NOLINT(bugprone-empty-catch)
+      // A container may limit threads. Those that did start take the work.
+    }
     work(0);
   }
   if (exception)

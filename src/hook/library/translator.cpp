@@ -1,5 +1,7 @@
 #include "hook/library/translator.h"
 
+#include "hook/library/diagnostics.h"
+
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/MathExtras.h>
 
@@ -35,7 +37,8 @@ ByteVector buildId() {
 
 // Without a build ID, another version's entries could pass for ours.
 Translator::Translator(const Settings &settings)
-    : options(settings.rewrite), build(buildId()), memo(settings.memoBytes),
+    : options(settings.rewrite), verbose(settings.verbose), build(buildId()),
+      memo(settings.memoBytes),
       cache(build.empty() ? CacheSettings{CacheSettings::Use::never} : settings.cache) {}
 
 Key Translator::keyOf(Bytes object) const {
@@ -52,6 +55,8 @@ Translation Translator::rewrite(Bytes object) const {
   Expected<rewrite::Rewritten> rewritten = rewrite::rewriteObject(object, options);
   if (!rewritten)
     return {.failure = takeFailure(rewritten.takeError())};
+  if (verbose)
+    llvm::for_each(rewritten->findings.warnings, printWarning);
   if (!rewritten->output)
     return {};
   const rewrite::SiteCounts &counts = rewritten->findings.counts;

@@ -26,6 +26,7 @@ private:
   Translation rewrite(Bytes object) const;
 
   const rewrite::Options options;
+  const bool verbose;
   const ByteVector build;
   Memo memo;
   Cache cache;
