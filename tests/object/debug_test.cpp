@@ -49,7 +49,7 @@ struct Shuffle {
   /// Puts padding before some words. From the middle on, the code of a linked object is appended.
   static Shuffle spread(ByteVector file, unsigned oneIn = 4) {
     Shuffle result(std::move(file));
-    std::mt19937 random(1);
+    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): repeatable.
     for (const Section &text : result.input.sections) {
       if (!text.isCode() || text.size == 0)
         continue;
