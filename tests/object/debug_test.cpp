@@ -33,10 +33,10 @@ constexpr const char *program = R"(
 
 ByteVector compile(const std::string &suffix, const std::vector<std::string> &flags) {
   TempDir folder;
-  std::vector<std::string> command = {llvmTool("clang"), "--target=amdgcn-amd-amdhsa",
-                                      "-mcpu=gfx1250",   "-nogpulib",
-                                      "-cl-no-stdinc",   "-O2",
-                                      "-gdwarf-aranges", "-DNAME(x)=x##" + suffix};
+  std::vector<std::string> command = {llvmTool("clang"),       "--target=amdgcn-amd-amdhsa",
+                                      "-mcpu=gfx1250",         "-nogpulib",
+                                      "-cl-no-stdinc",         "-O2",
+                                      "-DNAME(x)=x##" + suffix};
   command.insert(command.end(), flags.begin(), flags.end());
   command.insert(command.end(),
                  {"-c", folder.write("in.cl", StringRef(program)), "-o", folder.path("out.o")});
@@ -85,6 +85,10 @@ struct Shuffle {
                             {{at, at}, {at, next}, {at, next + 12}, {at + 8, next + 20}});
       }
     }
+    // One more lies amid the code of the first function, and stands for the last.
+    uint64_t amid = text.address + 4, origin = result.pairs.back().first;
+    result.changes.addresses.detours.push_back({origin, amid, 4, 4});
+    result.pairs.emplace_back(origin, amid);
     result.changes.appended.padTo(next - appendAddress(result.input));
     return std::move(result.write());
   }
@@ -145,8 +149,9 @@ std::vector<uint64_t> rangesIn(const std::string &dump) {
 
 TEST(DebugInformation, FollowsBothLayouts) {
   for (const char *version : {"-gdwarf-4", "-gdwarf-5"}) {
-    std::vector<ByteVector> objects = {compile("a", {version, "-fdebug-macro"}),
-                                       compile("b", {version, "-ffunction-sections"})};
+    std::vector<ByteVector> objects = {
+        compile("a", {version, "-fdebug-macro"}),
+        compile("b", {version, "-ffunction-sections", "-gdwarf-aranges"})};
     for (std::string packing : {"none", "zlib", "zstd"}) {
       SCOPED_TRACE(version + packing);
       ByteVector linked = link(objects, {"--compress-debug-sections=" + packing});

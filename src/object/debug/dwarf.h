@@ -62,7 +62,8 @@ Error followUnits(Sections &sections, const Addresses &addresses);
 
 // trampolines.cpp
 /// Adds units that give each trampoline the line and the inline stack of the code it stands for.
-void describeTrampolines(Sections &sections, const Addresses &addresses);
+/// Returns the new contents of .debug_aranges, or nothing if it added none.
+ByteVector describeTrampolines(Sections &sections, const Addresses &addresses);
 
 // frames.cpp
 /// `loadedAt` is the address of .eh_frame, which cannot change size, or none for .debug_frame.

@@ -39,9 +39,11 @@ public:
     TRY(followUnits(sections, addresses));
     TRY(followAddressTables(sections[".debug_addr"], addresses));
     TRY(followAddressRanges(sections[".debug_aranges"], addresses));
-    describeTrampolines(sections, addresses);
+    ByteVector ranges = describeTrampolines(sections, addresses);
     for (auto &[name, section] : sections.byName)
       TRY(section.commit(draft, addresses.map));
+    if (!ranges.empty())
+      replaceAddressRanges(group, std::move(ranges));
     return Error::success();
   }
 
@@ -73,6 +75,17 @@ public:
   }
 
 private:
+  void replaceAddressRanges(const Group &group, ByteVector contents) {
+    constexpr StringRef name = ".debug_aranges";
+    auto old = std::ranges::find(group, name, &Section::name);
+    unsigned index =
+        old != group.end()
+            ? draft.object.indexOf(**old)
+            : draft.add(name, {.sh_type = llvm::ELF::SHT_PROGBITS, .sh_addralign = 1}, {});
+    draft.header(index).sh_flags &= ~uint64_t{llvm::ELF::SHF_COMPRESSED};
+    draft.replace(index, Image(std::move(contents)));
+  }
+
   Expected<DebugSection> open(const Section &section) {
     return DebugSection::open(addresses, draft.object.indexOf(section), unpackBudget);
   }

@@ -3,6 +3,7 @@
 // A trampoline lies outside its function, so covering it in place would turn each enclosing scope's
 // range into a list and change the size of its entry. Instead each stretch of trampolines gets a
 // small unit of its own: a line table, and nested scopes that point at the original functions.
+// A new .debug_aranges sends readers there, even for a trampoline amid another unit's code.
 #include "object/debug/dwarf.h"
 
 #include <llvm/ADT/StringMap.h>
@@ -88,19 +89,11 @@ public:
     rows.insert(rows.end(), {DW_LNS_extended_op, 1, DW_LNE_end_sequence});
     appendWithLength(sections[".debug_line"], lineTable());
 
-    DebugSection &info = sections[".debug_info"], &ranges = sections[".debug_aranges"];
-    ByteVector range = {2, 0};
-    appendFixed(range, info.size(), 4);
-    range.insert(range.end(), {addressBytes, 0, 0, 0, 0, 0});
-    for (uint64_t word : {begin, end - begin, uint64_t{0}, uint64_t{0}})
-      appendFixed(range, word, addressBytes);
-    appendWithLength(ranges, range);
-
     ByteVector unit = {4, 0};
     appendFixed(unit, abbreviationsAt, 4);
     unit.push_back(addressBytes);
     llvm::append_range(unit, entries);
-    appendWithLength(info, unit);
+    appendWithLength(sections[".debug_info"], unit);
   }
 
 private:
@@ -222,14 +215,65 @@ private:
   ByteVector entries, files, rows;
 };
 
+struct Claim {
+  uint64_t begin = 0, end = 0, unit = 0;
+};
+
+/// What the original units cover, less the trampolines, which may lie among their code.
+std::vector<Claim> originalClaims(llvm::DWARFContext &context, const Addresses &addresses,
+                                  ArrayRef<Claim> trampolines) {
+  std::vector<Claim> whole, cut;
+  for (const auto &unit : context.compile_units())
+    if (auto ranges = llvm::expectedToOptional(unit->collectAddressRanges()))
+      for (const llvm::DWARFAddressRange &range : *ranges)
+        if (addresses.isCode(range.LowPC))
+          whole.push_back({addresses.start(range.LowPC), addresses.end(range.LowPC, range.HighPC),
+                           unit->getOffset()});
+  std::ranges::sort(whole, {}, [](const Claim &it) { return std::pair(it.begin, it.unit); });
+
+  uint64_t done = 0;
+  for (const Claim &claim : whole) {
+    auto claimUpTo = [&](uint64_t end) {
+      if (std::max(done, claim.begin) < end)
+        cut.push_back({std::max(done, claim.begin), end, claim.unit});
+    };
+    while (!trampolines.empty() && trampolines.front().begin < claim.end) {
+      claimUpTo(trampolines.front().begin);
+      done = std::max(done, trampolines.consume_front().end);
+    }
+    claimUpTo(claim.end);
+    done = std::max(done, claim.end);
+  }
+  return cut;
+}
+
+ByteVector encodeAddressRanges(std::vector<Claim> claims) {
+  std::ranges::sort(claims, {}, [](const Claim &it) { return std::pair(it.unit, it.begin); });
+  ByteVector out;
+  for (ArrayRef<Claim> rest = claims; !rest.empty();) {
+    uint64_t start = out.size(), unit = rest.front().unit;
+    out.insert(out.end(), {0, 0, 0, 0, 2, 0}); // The length and the version.
+    appendFixed(out, unit, 4);
+    out.insert(out.end(), {addressBytes, 0, 0, 0, 0, 0});
+    while (!rest.empty() && rest.front().unit == unit) {
+      const Claim &claim = rest.consume_front();
+      appendFixed(out, claim.begin, addressBytes);
+      appendFixed(out, claim.end - claim.begin, addressBytes);
+    }
+    out.resize(out.size() + 2 * addressBytes);
+    store<uint32_t>(&out[start], out.size() - start - 4);
+  }
+  return out;
+}
+
 } // namespace
 
-void describeTrampolines(Sections &sections, const Addresses &addresses) {
+ByteVector describeTrampolines(Sections &sections, const Addresses &addresses) {
   std::vector<AddressMap::Run> detours = addresses.map.detours;
   std::erase_if(detours, [](const AddressMap::Run &run) { return run.newSize == 0; });
   if (detours.empty() || addresses.draft.object.relocatable ||
       sections[".debug_info"].bytes().empty() || !sections[".debug_line"].exists())
-    return;
+    return {};
   std::ranges::sort(detours, {}, &AddressMap::Run::newAddress);
 
   llvm::StringMap<std::unique_ptr<llvm::MemoryBuffer>> buffers;
@@ -243,6 +287,7 @@ void describeTrampolines(Sections &sections, const Addresses &addresses) {
   uint64_t abbreviationsAt = sections[".debug_abbrev"].size();
   sections[".debug_abbrev"].append(abbreviationTable());
   uint64_t appended = appendAddress(addresses.draft.object);
+  std::vector<Claim> claims;
   for (ArrayRef<AddressMap::Run> rest = detours; !rest.empty();) {
     uint64_t begin = rest.front().newAddress, end = begin;
     UnitWriter unit(*context, sections, begin);
@@ -253,8 +298,11 @@ void describeTrampolines(Sections &sections, const Addresses &addresses) {
         unit.add(run.newAddress + at, run.oldAddress + at);
       end = run.newAddress + run.newSize;
     }
+    claims.push_back({begin, end, sections[".debug_info"].size()});
     unit.finish(end, abbreviationsAt);
   }
+  llvm::append_range(claims, originalClaims(*context, addresses, claims));
+  return encodeAddressRanges(std::move(claims));
 }
 
 } // namespace restep::object::debug
