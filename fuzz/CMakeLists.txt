@@ -1,12 +1,26 @@
 # The fuzzer needs every library built again with instrumentation, so the target `fuzzer` makes a
 # second build of the project, in which RESTEP_FUZZ is on.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-set(libraries restep_containers restep_object)
+set(libraries restep_containers restep_mc restep_rewrite)
+set(blank ${CMAKE_CURRENT_BINARY_DIR}/kernel.co)
+add_compile_definitions(BLANK_KERNEL="${blank}")
 
 if(RESTEP_FUZZ)
-  add_executable(restep-fuzz ${sources})
+  add_custom_command(OUTPUT ${blank} DEPENDS kernel.s
+    COMMAND ${LLVM_TOOLS_BINARY_DIR}/clang --target=amdgcn-amd-amdhsa -mcpu=gfx1250
+            ${CMAKE_CURRENT_SOURCE_DIR}/kernel.s -o ${blank})
+  add_executable(restep-fuzz ${sources} ${blank})
   target_link_libraries(restep-fuzz PRIVATE ${libraries})
   target_link_options(restep-fuzz PRIVATE -fsanitize=fuzzer)
+  # Without optimisation, most of the time goes to parsing the same headers.
+  if(CMAKE_CXX_FLAGS_FUZZ STREQUAL "-O0")
+    target_precompile_headers(restep_support PRIVATE <algorithm> <map> <numeric> <variant>
+      <llvm/ADT/DenseMap.h> <llvm/ADT/DenseSet.h> <llvm/ADT/SmallString.h> <llvm/BinaryFormat/ELF.h>
+      ${PROJECT_SOURCE_DIR}/src/support/image.h)
+    foreach(name analysis containers hazards isa layout mc object rewrite rules)
+      target_precompile_headers(restep_${name} REUSE_FROM restep_support)
+    endforeach()
+  endif()
   return()
 endif()
 

@@ -41,7 +41,7 @@ extern "C" int LLVMFuzzerInitialize(const int *argc, char ***argv) {
     return std::nullopt;
   };
 
-  for (ArrayRef<fuzz::Target> targets : {fuzz::parserTargets()}) {
+  for (ArrayRef<fuzz::Target> targets : {fuzz::parserTargets(), fuzz::rewriterTargets()}) {
     for (const fuzz::Target &target : targets) {
       if (option("--list"))
         llvm::outs() << target.name << '\n';

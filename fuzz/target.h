@@ -15,6 +15,7 @@ struct Target {
 };
 
 ArrayRef<Target> parserTargets();
+ArrayRef<Target> rewriterTargets();
 
 /// Ends the run as a crash, which makes libFuzzer save the input.
 inline void require(bool promise, const llvm::Twine &what) {

@@ -27,7 +27,8 @@ def functions(tenths: int) -> str:
     """Small functions in one chain of tail calls, so that a need for registers travels far."""
     count = 10_000 * tenths
     get_pc = "s_get_pc_i64 s[4:5]\n"
-    bodies = [words(site + plain(8) + get_pc) for site in (SITE, SITE_WITH_SCRATCH)]
+    entry = "s_wait_loadcnt_dscnt 0\n s_wait_kmcnt 0\n"
+    bodies = [words(entry + site + plain(6) + get_pc) for site in (SITE, SITE_WITH_SCRATCH)]
     add = ".long 0xa984fe04\n"  # s_add_nc_u64 s[4:5], s[4:5], with a 64-bit literal
     jump = words("s_set_pc_i64 s[4:5]")
     chain = "".join(

@@ -1,0 +1,76 @@
+// Targets for machine code: the two decoders, and the whole rewrite.
+#include "target.h"
+
+#include "isa/instruction.h"
+#include "mc/decoder.h"
+#include "rewrite/rewrite.h"
+#include "support/files.h"
+
+namespace restep::fuzz {
+namespace {
+
+void decodeWords(Bytes input) {
+  static mc::Decoder decoder;
+  while (input.size() >= 4) {
+    isa::Inst ours = isa::decode(input.data(), input.size() / 4);
+    require(ours.size >= 1 && ours.size <= input.size() / 4, "an instruction lies in its input");
+    mc::Instruction theirs;
+    bool known = decoder.decode(input, theirs);
+    require(!decoder.text(theirs).empty(), "any word can be shown");
+    if (ours.op != isa::Op::invalid) {
+      require(!known || theirs.size == 4 * ours.size, "the scanner and LLVM agree on a length");
+      isa::Uses uses(ours);
+    }
+    input = input.drop_front(4 * ours.size);
+  }
+}
+
+void rewriteAndCheck(Bytes input, rewrite::Options options) {
+  accepted(rewrite::checkObject(input, options));
+  for (std::optional<rewrite::Layout> layout :
+       {std::optional<rewrite::Layout>(), {rewrite::Layout::preserve}}) {
+    options.layout = layout;
+    std::optional<rewrite::Rewritten> result = accepted(rewrite::rewriteObject(input, options));
+    if (!result)
+      continue;
+    ByteVector output = result->output ? result->output->toBytes() : input.vec();
+    require(require(rewrite::checkObject(output, options), "an output can be checked").safe(),
+            "an output passes the check");
+    require(!require(rewrite::rewriteObject(output, options), "an output is accepted").output,
+            "a second rewrite changes nothing");
+  }
+}
+
+void rewriteObject(Bytes input) {
+  if (!wholeObject(input).empty())
+    rewriteAndCheck(input, {});
+}
+
+/// The input is the code of the kernel in kernel.s, so that no mutation is spent on ELF. A length
+/// that is not whole words turns on the other options.
+void rewriteKernel(Bytes input) {
+  static InputFile blank = require(InputFile::open(BLANK_KERNEL), "the blank kernel is built");
+  static Bytes text = sectionOf(blank.bytes(), ".text");
+  rewrite::Options options;
+  if (input.size() & 1)
+    options.e5m3 = E5m3Reading::clamp;
+  if (input.size() & 2)
+    for (const rules::RuleInfo &info : rules::allRules())
+      options.rules.set(info.rule, info.mode != rules::Mode::warning);
+  ByteVector file = blank.bytes().vec();
+  Bytes code = input.take_front(std::min(input.size(), text.size() / 2) / 4 * 4);
+  std::ranges::copy(code, &file[text.data() - blank.bytes().data()]);
+  rewriteAndCheck(file, options);
+}
+
+Bytes codeOf(Bytes file) { return sectionOf(file, ".text").take_front(1024); }
+
+constexpr Target targets[] = {{"scanner", decodeWords, codeOf},
+                              {"kernel", rewriteKernel, codeOf},
+                              {"rewrite", rewriteObject, wholeObject}};
+
+} // namespace
+
+ArrayRef<Target> rewriterTargets() { return targets; }
+
+} // namespace restep::fuzz
