@@ -37,14 +37,17 @@ class BuildCommand : public Command {
         .oneOf({"exe", "obj", "asm", "llvm"});
     arguments.option("--private", request.place, "Where private arrays go")
         .oneOf({"auto", "lds", "scratch"});
-    arguments.option("--mattr", features, "Target features, as in +cumode,-xnack").valueName("LIST");
+    arguments.option("--mattr", features, "Target features, as in +cumode,-xnack")
+        .valueName("LIST");
     arguments.option("-O", request.level, "Optimisation level, 0 to 3 (default 2)");
     arguments.option("-I", request.includeFolders, "Look for included files here").valueName("DIR");
     arguments.option("-D", request.macros, "Define a macro").valueName("NAME[=VALUE]");
     arguments.option("-x,--language", request.language, "Default: by the suffix")
         .oneOf(toolchain::languages);
-    arguments.flag("--explain", request.explain, "Say where each array went and why, and each function's bounds");
-    arguments.flag("--compare-stock", compareStock, "Show each kernel's resources beside stock LLVM's");
+    arguments.flag("--explain", request.explain,
+                   "Say where each array went and why, and each function's bounds");
+    arguments.flag("--compare-stock", compareStock,
+                   "Show each kernel's resources beside stock LLVM's");
   }
 
   Expected<Status> run() override {
@@ -92,7 +95,7 @@ class BuildCommand : public Command {
       return badInput("--stepping a0 rewrites machine code, so it needs --emit exe or obj");
     if (llvm::sys::fs::equivalent(request.path, output))
       return badInput("{0}: the output would overwrite the source", output);
-    
+
     return Error::success();
   }
 

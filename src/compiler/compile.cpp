@@ -32,8 +32,12 @@ class Listener final : public DiagnosticHandler {
 public:
   Listener(StringRef file, Messages &messages) : file(file), messages(messages) {}
 
-  bool isPassedOptRemarkEnabled(StringRef pass) const override { return pass.starts_with("restep-"); }
-  bool isMissedOptRemarkEnabled(StringRef pass) const override { return pass.starts_with("restep-"); }
+  bool isPassedOptRemarkEnabled(StringRef pass) const override {
+    return pass.starts_with("restep-");
+  }
+  bool isMissedOptRemarkEnabled(StringRef pass) const override {
+    return pass.starts_with("restep-");
+  }
 
   bool handleDiagnostics(const DiagnosticInfo &info) override {
     std::string text;
@@ -54,8 +58,9 @@ public:
     }
     messages.failed |= info.getSeverity() == DS_Error;
     messages.problems.push_back(((place.empty() ? file : place) + ": " +
-                                 LLVMContext::getDiagnosticMessagePrefix(info.getSeverity()) + ": " +
-                                 message).str());
+                                 LLVMContext::getDiagnosticMessagePrefix(info.getSeverity()) +
+                                 ": " + message)
+                                    .str());
     return true;
   }
 
@@ -75,19 +80,21 @@ private:
 class Compilation {
 public:
   explicit Compilation(const Job &job) : job(job) {
-    context.setDiagnosticHandler(std::make_unique<Listener>(job.source.getBufferIdentifier(), messages));
+    context.setDiagnosticHandler(
+        std::make_unique<Listener>(job.source.getBufferIdentifier(), messages));
   }
 
   std::optional<Product> run() {
     std::optional<std::string> output;
- setStockPromotion(job.stock);
- if (parse()) {
+    setStockPromotion(job.stock);
+    if (parse()) {
       passes::optimise(*module, *machine, job.level, job.stock);
       if (!messages.failed)
         output = job.stock ? emit(*module, job.emit) : placeArraysAndEmit();
     }
     // The back end repeats itself.
-    for (StringRef problem : SetVector<StringRef>(messages.problems.begin(), messages.problems.end()))
+    for (StringRef problem :
+         SetVector<StringRef>(messages.problems.begin(), messages.problems.end()))
       errs() << problem << "\n";
     if (!output)
       return std::nullopt;
@@ -123,7 +130,8 @@ private:
     AMDGPU::GPUKind kind = AMDGPU::parseArchAMDGCN(own);
     if (kind != AMDGPU::GK_NONE && kind != AMDGPU::parseArchAMDGCN(job.gpu))
       fail(job, (function.getName() + " was compiled for " + own + ", not for " + job.gpu +
-                 "; give that as --gpu, or remove its \"target-cpu\"").str());
+                 "; give that as --gpu, or remove its \"target-cpu\"")
+                    .str());
     function.addFnAttr("target-cpu", job.gpu);
     StringRef features = function.getFnAttribute("target-features").getValueAsString();
     if (!job.features.empty())

@@ -28,8 +28,8 @@ std::unique_ptr<MCStreamer> makeStreamer(const TargetMachine &machine, MCContext
                                          raw_pwrite_stream &out, Emit emit) {
   const Target &target = machine.getTarget();
   const MCSubtargetInfo &subtarget = *machine.getMCSubtargetInfo();
-  std::unique_ptr<MCAsmBackend> backend(
-      target.createMCAsmBackend(subtarget, *machine.getMCRegisterInfo(), machine.Options.MCOptions));
+  std::unique_ptr<MCAsmBackend> backend(target.createMCAsmBackend(
+      subtarget, *machine.getMCRegisterInfo(), machine.Options.MCOptions));
   if (emit == Emit::assembly) {
     std::unique_ptr<MCInstPrinter> printer(
         target.createMCInstPrinter(machine.getTargetTriple(), 0, *machine.getMCAsmInfo(),
@@ -40,7 +40,8 @@ std::unique_ptr<MCStreamer> makeStreamer(const TargetMachine &machine, MCContext
                                  std::move(printer), nullptr, std::move(backend)));
   }
   std::unique_ptr<MCObjectWriter> writer = backend->createObjectWriter(out);
-  std::unique_ptr<MCCodeEmitter> emitter(target.createMCCodeEmitter(*machine.getMCInstrInfo(), context));
+  std::unique_ptr<MCCodeEmitter> emitter(
+      target.createMCCodeEmitter(*machine.getMCInstrInfo(), context));
   return std::unique_ptr<MCStreamer>(
       target.createMCObjectStreamer(machine.getTargetTriple(), context, std::move(backend),
                                     std::move(writer), std::move(emitter), subtarget));
@@ -73,7 +74,8 @@ const MCSymbol *findUndefined(const MCSymbol &symbol) {
       pending.append({binary->getLHS(), binary->getRHS()});
     else if (const auto *unary = dyn_cast<MCUnaryExpr>(expression))
       pending.push_back(unary->getSubExpr());
-    else if (const auto *use = dyn_cast<MCSymbolRefExpr>(expression); use && isUndefined(use->getSymbol()))
+    else if (const auto *use = dyn_cast<MCSymbolRefExpr>(expression);
+             use && isUndefined(use->getSymbol()))
       return &use->getSymbol();
   }
   return nullptr;
@@ -98,8 +100,8 @@ void checkKernelCodeSymbols(StringRef text, MCContext &context) {
       field = word;
     } else if (const MCSymbol *symbol = inHeader ? context.lookupSymbol(word) : nullptr) {
       if (const MCSymbol *missing = findUndefined(*symbol))
-        context.reportError(token.getLoc(), field + " depends on the symbol '" + missing->getName() +
-                                                "', which is never defined");
+        context.reportError(token.getLoc(), field + " depends on the symbol '" +
+                                                missing->getName() + "', which is never defined");
     }
   }
 }
@@ -145,8 +147,9 @@ std::optional<Product> assemble(const Job &job) {
   sources.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(job.source), SMLoc());
   sources.setIncludeDirs(job.includeFolders);
   sources.setVirtualFileSystem(vfs::getRealFileSystem());
-  MCContext context(machine->getTargetTriple(), machine->getMCAsmInfo(), machine->getMCRegisterInfo(),
-                    machine->getMCSubtargetInfo(), &sources, &options);
+  MCContext context(machine->getTargetTriple(), machine->getMCAsmInfo(),
+                    machine->getMCRegisterInfo(), machine->getMCSubtargetInfo(), &sources,
+                    &options);
   std::unique_ptr<MCObjectFileInfo> sections(target.createMCObjectFileInfo(context, true));
   context.setObjectFileInfo(sections.get());
 

@@ -23,7 +23,9 @@ struct Result {
   unsigned waves = 0;
   bool heldByRegisters = false;
 
-  std::string text() const { return formatv("{0} bytes of scratch and {1} waves", scratchBytes, waves); }
+  std::string text() const {
+    return formatv("{0} bytes of scratch and {1} waves", scratchBytes, waves);
+  }
 };
 
 StringMap<Result> measure(StringRef object, const Module &module) {
@@ -41,7 +43,8 @@ StringMap<Result> measure(StringRef object, const Module &module) {
     occupancy::Usage registers{kernel.usage.vgprs, kernel.usage.sgprs, 0, kernel.gpu->waveSize};
     unsigned byRegisters = occupancyOf(*kernel.gpu, registers).waves;
     unsigned ceiling = passes::limitsOf(*function, kernel.usage.ldsBytes).waves.high;
-    results[kernel.name] = {kernel.scratchBytes, std::min(byRegisters, ceiling), byRegisters < ceiling};
+    results[kernel.name] = {kernel.scratchBytes, std::min(byRegisters, ceiling),
+                            byRegisters < ceiling};
   }
   return results;
 }
@@ -61,8 +64,7 @@ std::unique_ptr<Module> extract(const Module &module, ArrayRef<Function *> kerne
   CallTree tree(kernels);
   ValueToValueMapTy map;
   return CloneModule(module, map, [&](const GlobalValue *value) {
-    return tree.isOpen() || isa<GlobalVariable>(value) ||
-           is_contained(tree.functions(), value);
+    return tree.isOpen() || isa<GlobalVariable>(value) || is_contained(tree.functions(), value);
   });
 }
 
@@ -112,7 +114,8 @@ private:
       Result result = results.lookup(kernel.getName());
       if (result.scratchBytes == 0 && !result.heldByRegisters)
         continue;
-      if (any_of(CallTree({&kernel}).functions(), [](Function *callee) { return hasArrays(*callee); }))
+      if (any_of(CallTree({&kernel}).functions(),
+                 [](Function *callee) { return hasArrays(*callee); }))
         contenders.push_back({&kernel, result, {{Strategy{}, result}}});
     }
   }
@@ -178,11 +181,11 @@ private:
     std::string name = passes::nameOf(*contender.kernel);
     if (best != contender.attempts.begin()) {
       pass.strategies[contender.kernel->getName()] = best->first;
-      pass.remarks.push_back(formatv("{0}: the second pass gives {1}, where the first gave {2}", name,
-                                     best->second.text(), contender.first.text()));
+      pass.remarks.push_back(formatv("{0}: the second pass gives {1}, where the first gave {2}",
+                                     name, best->second.text(), contender.first.text()));
     } else {
-      pass.remarks.push_back(
-          formatv("{0}: the second pass found nothing better than {1}", name, contender.first.text()));
+      pass.remarks.push_back(formatv("{0}: the second pass found nothing better than {1}", name,
+                                     contender.first.text()));
     }
   }
 

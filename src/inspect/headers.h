@@ -1,8 +1,8 @@
 // The two formats of kernel header, field by field.
 //
 // HSA objects have a 64-byte descriptor, apart from the code. Mesa's have a 256-byte
-// `amd_kernel_code_t` just before it. Both hold the same two resource registers, at the same offset,
-// and what their bits mean depends on the GPU.
+// `amd_kernel_code_t` just before it. Both hold the same two resource registers, at the same
+// offset, and what their bits mean depends on the GPU.
 #pragma once
 
 #include "occupancy/occupancy.h"

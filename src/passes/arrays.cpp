@@ -28,15 +28,14 @@ namespace {
 /// Costs, in instructions. A loop is taken to run 16 times.
 namespace cost {
 constexpr uint64_t uniformIndex = 3; ///< Setting M0, and a relative move.
-constexpr uint64_t select = 2; ///< With its compare, for each register that a lane may mean.
+constexpr uint64_t select = 2;       ///< With its compare, for each register that a lane may mean.
 constexpr uint64_t ldsAccess = 4;
 constexpr uint64_t ldsLatency = 24; ///< An indexed load cannot be started early.
 } // namespace cost
 
 std::string describe(const Web &web) {
   SmallVector<std::string> names;
-  for (AllocaInst *array : make_first_range(web.arrays))
-    {
+  for (AllocaInst *array : make_first_range(web.arrays)) {
     // Inlining and SROA add suffixes to the name that the source gave.
     StringRef name = array->getName().split(".sroa").first;
     while (name.rtrim("0123456789").ends_with(".i"))
@@ -154,7 +153,7 @@ private:
         for (const Access &access : web.accesses)
           accesses += frequencyOf(access);
         bool needsMemory = web.functions().size() > 1 || !RegisterLayout(web).obstacle.empty();
-ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
+        ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
       }
     }
     std::vector<Web> webs;
@@ -216,7 +215,8 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
     std::vector<Web> webs = websOf({&function}, nullptr);
     if (webs.empty())
       return;
-    unsigned budget = registerBudget(function, last && strategy.registers == Strategy::Registers::any);
+    unsigned budget =
+        registerBudget(function, last && strategy.registers == Strategy::Registers::any);
     unsigned &spent = vgprsSpent[&function];
     Lifetimes lifetimes;
     Arena arena;
@@ -232,7 +232,7 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
       uint32_t start = arena.findRoom(web, layout.vgprs, lifetimes, nullptr);
       auto [inRegisters, inLds] = costsOf(web, layout);
       if (spent + start + layout.vgprs > budget) {
-        whyNot = formatv("needs {0} VGPRs, and {1} of the budget of {2} are left", layout.vgprs,
+        whyNot = formatv("needs {0} VGPRs, with {1} left of a budget of {2}", layout.vgprs,
                          budget - std::min(budget, spent + start), budget);
       } else if (!last && strategy.order == Strategy::Order::byCost && inRegisters > inLds) {
         whyNot = formatv("would cost {0} there, against {1}", inRegisters, inLds);
@@ -274,7 +274,7 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
       if (allowed < budget.bytes)
         budget = {budget.lanes, allowed,
                   formatv("{0} waves allow{1}", waves,
-                          waves < limits.waves.high ? ", which is all that its registers do" : ""),
+                          waves < limits.waves.high ? " (registers permit no more waves)" : ""),
                   budget.closed};
     }
     budget.origin = formatv("the {0} that {1}", budget.bytes, budget.origin);
@@ -292,12 +292,13 @@ ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
   }
 
   void placeInLds(Function &kernel) {
-    if (CallTree tree({&kernel}); all_of(tree.functions(), [&](Function *each) { return arraysOf(*each).empty(); }))
+    if (CallTree tree({&kernel});
+        all_of(tree.functions(), [&](Function *each) { return arraysOf(*each).empty(); }))
       return;
     CalleeVersions versions(kernel, [&](Function &copy) { analyses.clear(copy, copy.getName()); });
     CallTree tree({&kernel});
     std::vector<Web> webs = websOf(tree.functions().getArrayRef(), &tree);
- LdsBudget budget = ldsBudgetOf(kernel);
+    LdsBudget budget = ldsBudgetOf(kernel);
     uint64_t spent = 0;
     Lifetimes lifetimes;
     // Webs with different units cannot share: one lane's bytes would be another's.

@@ -160,7 +160,7 @@ private:
 
   Bound bound;
   DenseMap<const Function *, Fact> facts;
- DenseSet<const Function *> consulted;
+  DenseSet<const Function *> consulted;
 };
 
 struct Solutions {

@@ -6,6 +6,8 @@
 
 #include "passes/passes.h"
 
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -34,6 +36,28 @@ struct BoundsPass : PassInfoMixin<BoundsPass> {
   bool clone;
 };
 
+/// LLVM 22 makes a wrong `v_perm_b32` from a vector of bytes that it can trace to a right shift: it
+/// takes a byte of the operand where a zero was shifted in. Memory hid many such origins, so in the
+/// functions that lost some, an empty piece of assembly does.
+void hideOriginsOfBytes(Function &function) {
+  for (Instruction &cast : instructions(function)) {
+    if (!isa<BitCastInst>(cast) || !cast.getType()->isVectorTy() ||
+        cast.getType()->getScalarSizeInBits() >= 32)
+      continue;
+    Value *origin = cast.getOperand(0);
+    Type *type = origin->getType();
+    uint64_t bits = type->getPrimitiveSizeInBits();
+    if (type->getScalarSizeInBits() < 32 || bits > 128 ||
+        isa<Constant, Argument, LoadInst, PHINode>(origin))
+      continue;
+    auto *nothing = InlineAsm::get(FunctionType::get(type, type, false), "", "=v,0", false);
+    CallInst *copy = CallInst::Create(nothing, origin, "", cast.getIterator());
+    copy->setDoesNotAccessMemory();
+    copy->setDoesNotThrow();
+    cast.setOperand(0, copy);
+  }
+}
+
 struct ArraysPass : PassInfoMixin<ArraysPass> {
   explicit ArraysPass(ArrayOptions options) : options(std::move(options)) {}
   static StringRef name() { return arraysPass; }
@@ -52,6 +76,8 @@ struct ArraysPass : PassInfoMixin<ArraysPass> {
       for (Function *function : changed)
         tidy.run(*function, perFunction);
     }
+    for (Function *function : changed)
+      hideOriginsOfBytes(*function);
     return changed.empty() ? PreservedAnalyses::all() : PreservedAnalyses::none();
   }
 

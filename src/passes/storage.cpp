@@ -87,7 +87,8 @@ private:
     Cell cell{columns.at(spot.stride.phase(layout.rowBytes, at)), builder.getIntNTy(8 * width),
               rowOf(builder, spot, at), nullptr};
     if (perWord > 1) {
-      cell.shift = builder.CreateShl(builder.CreateAnd(cell.index, perWord - 1), Log2_32(8 * width));
+      cell.shift =
+          builder.CreateShl(builder.CreateAnd(cell.index, perWord - 1), Log2_32(8 * width));
       cell.index = builder.CreateLShr(cell.index, Log2_32(perWord));
     }
     return cell;
@@ -114,7 +115,8 @@ private:
     value = builder.CreateZExt(builder.CreateBitCast(value, cell.type), builder.getInt32Ty());
     if (cell.shift) {
       Value *mask = builder.CreateShl(builder.getInt32(cell.type->getBitMask()), cell.shift);
-      Value *rest = builder.CreateAnd(builder.CreateFreeze(wordOf(builder, cell)), builder.CreateNot(mask));
+      Value *rest =
+          builder.CreateAnd(builder.CreateFreeze(wordOf(builder, cell)), builder.CreateNot(mask));
       value = builder.CreateOr(rest, builder.CreateShl(value, cell.shift));
     }
     if (Type *type = cell.column->getAllocatedType(); type->isVectorTy())
@@ -222,11 +224,12 @@ RegisterLayout::RegisterLayout(const Web &web) : obstacle(web.obstacle) {
 }
 
 SmallVector<unsigned> RegisterLayout::columnsOf(const Access &access) const {
- SmallVector<unsigned> lengths;
+  SmallVector<unsigned> lengths;
   forEachWord(access, [&](unsigned at, unsigned size) {
     for (unsigned byte = 0; byte < size; ++byte)
-      if (auto column = columns.find(access.stride.phase(rowBytes, at + byte)); column != columns.end())
-  lengths.push_back(wordsOf(column->second));
+      if (auto column = columns.find(access.stride.phase(rowBytes, at + byte));
+          column != columns.end())
+        lengths.push_back(wordsOf(column->second));
   });
   return lengths;
 }

@@ -91,7 +91,8 @@ int64_t factorOf(Value *index, const DataLayout &layout) {
       terms.insert_range(instruction->operand_values());
       if (!instruction->hasNoSignedWrap())
         mayWrap(term);
-    } else if (auto *known = dyn_cast<ConstantInt>(term); known && known->getValue().isSignedIntN(16)) {
+    } else if (auto *known = dyn_cast<ConstantInt>(term);
+               known && known->getValue().isSignedIntN(16)) {
       factor = std::gcd(factor, known->getSExtValue());
     } else if (!isa<PoisonValue>(term)) {
       unsigned zeros = computeKnownBits(term, layout).countMinTrailingZeros();
@@ -400,7 +401,8 @@ void lowerToLoadsAndStores(const Web &web) {
       lowerAtomicCmpXchgInst(exchange);
     else if (auto *transfer = dyn_cast<MemIntrinsic>(user))
       lowerTransfer(*transfer, web);
-    else if (auto *call = dyn_cast<IntrinsicInst>(user); call && call->getIntrinsicID() == Intrinsic::objectsize)
+    else if (auto *call = dyn_cast<IntrinsicInst>(user);
+             call && call->getIntrinsicID() == Intrinsic::objectsize)
       call->replaceAllUsesWith(lowerObjectSizeCall(call, call->getDataLayout(), nullptr, true));
   }
 }

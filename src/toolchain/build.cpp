@@ -32,7 +32,8 @@ Expected<std::string> languageOf(StringRef path, StringRef contents) {
                              .CasesLower({".hip", ".cu", ".cpp"}, "hip")
                              .Default(nullptr);
   if (!language)
-    return badInput("its language is unknown: name it .ll, .bc, .s, .cl or .hip, or give --language");
+    return badInput(
+        "its language is unknown: name it .ll, .bc, .s, .cl or .hip, or give --language");
   return language;
 }
 
@@ -74,7 +75,8 @@ Arguments backEndFlags(ArrayRef<std::string> flags) {
 Error Build::prepare() {
   TRY_ASSIGN(InputFile file, InputFile::open(request.path));
   StringRef contents = asText(file.bytes());
-  if (contents.starts_with("\x7f" "ELF"))
+  if (contents.starts_with("\x7f"
+                           "ELF"))
     return within(request.path, badInput("it is compiled already; did you mean 'restep rewrite'?"));
   if (request.language.empty()) {
     Expected<std::string> language = languageOf(request.path, contents);
@@ -107,7 +109,8 @@ bool Build::lacksWorkItemFunctions() const {
   StringRef triple = request.target.triple;
   return request.language == "opencl" && !usesRocm() && !linksOwn &&
          (triple.empty() || triple.contains("amdhsa")) &&
-         llvm::any_of(workItemSymbols, [&](StringRef name) { return StringRef(prepared).contains(name); });
+         llvm::any_of(workItemSymbols,
+                      [&](StringRef name) { return StringRef(prepared).contains(name); });
 }
 
 bool Build::usesRocm() const {
@@ -246,15 +249,16 @@ Expected<std::string> Build::compileStock() {
 Expected<std::string> Build::link(StringRef object) {
   TRY_ASSIGN(MemoryFile input, MemoryFile::create(object));
   std::string said;
-  Expected<std::string> output =
-      run(Tool::linker, {"-shared", "--no-undefined", "--threads=1", input.path(), "-o", "-"}, said);
+  Expected<std::string> output = run(
+      Tool::linker, {"-shared", "--no-undefined", "--threads=1", input.path(), "-o", "-"}, said);
   replaceAll(said, input.path(), request.path);
   messages += said;
   if (output)
     return output;
   if (hasFrontEnd() && !usesRocm() && StringRef(said).contains("undefined"))
-    messages += "note: most built-in functions come from ROCm's device libraries, which were not found; "
-                "set ROCM_PATH, or give -- --rocm-device-lib-path=FOLDER\n";
+    messages +=
+        "note: most built-in functions come from ROCm's device libraries, which were not found; "
+        "set ROCM_PATH, or give -- --rocm-device-lib-path=FOLDER\n";
   return within(request.path, output.takeError());
 }
 

@@ -43,7 +43,7 @@ private:
   bool isAssembly() const { return StringRef(request.language).starts_with("asm"); }
   bool hasFrontEnd() const { return request.language == "opencl" || request.language == "hip"; }
   bool usesRocm() const;
- bool lacksWorkItemFunctions() const;
+  bool lacksWorkItemFunctions() const;
   std::vector<std::string> languageFlags() const;
   Error runClang(bool locations);
   Expected<std::string> runCompiler(std::vector<std::string> arguments, std::string &said) const;
@@ -51,7 +51,7 @@ private:
   Request request;
   std::string &messages;
   std::string source, prepared, explanation;
- std::string library; ///< Bitcode for clang to link in, if any.
+  std::string library; ///< Bitcode for clang to link in, if any.
 };
 
 } // namespace restep::toolchain

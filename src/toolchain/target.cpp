@@ -47,7 +47,8 @@ Expected<Target> parseTarget(StringRef gpu, StringRef triple, StringRef features
   for (StringRef feature : llvm::split(features, ',')) {
     feature = feature.trim();
     if (!feature.empty())
-      target.features.push_back((feature[0] == '+' || feature[0] == '-' ? "" : "+") + feature.lower());
+      target.features.push_back((feature[0] == '+' || feature[0] == '-' ? "" : "+") +
+                                feature.lower());
   }
   return target;
 }

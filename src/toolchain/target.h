@@ -7,9 +7,9 @@
 namespace restep::toolchain {
 
 struct Target {
-  std::string triple;    ///< Empty if none was given.
-  std::string processor; ///< Canonical: "gfx802" for "Tonga".
-  std::string id;        ///< With its settings, as in "gfx90a:xnack+".
+  std::string triple;                ///< Empty if none was given.
+  std::string processor;             ///< Canonical: "gfx802" for "Tonga".
+  std::string id;                    ///< With its settings, as in "gfx90a:xnack+".
   std::vector<std::string> features; ///< Each starts with its sign.
 };
 

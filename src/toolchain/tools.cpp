@@ -62,8 +62,9 @@ Expected<std::string> run(Tool tool, std::vector<std::string> arguments, std::st
   TRY_ASSIGN(MemoryFile err, MemoryFile::create());
   arguments.insert(arguments.begin(), program);
   std::string outPath = out.path(), errPath = err.path(), problem;
-  int status = llvm::sys::ExecuteAndWait(program, std::vector<StringRef>(arguments.begin(), arguments.end()),
-                                         std::nullopt, {"", outPath, errPath}, 0, 0, &problem);
+  int status =
+      llvm::sys::ExecuteAndWait(program, std::vector<StringRef>(arguments.begin(), arguments.end()),
+                                std::nullopt, {"", outPath, errPath}, 0, 0, &problem);
   TRY_ASSIGN(std::string said, err.read());
   messages += said;
   if (status < 0)

@@ -9,7 +9,7 @@
 namespace restep::toolchain {
 
 /// Parts of their mangled names, by which bitcode shows that it calls them.
-inline constexpr StringRef workItemSymbols[] = {"get_global_",  "get_local_", "get_group_id",
+inline constexpr StringRef workItemSymbols[] = {"get_global_",    "get_local_",   "get_group_id",
                                                 "get_num_groups", "get_work_dim", "7barrier",
                                                 "mem_fence"};
 

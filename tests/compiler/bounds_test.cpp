@@ -45,17 +45,24 @@ std::string randomGraphs(unsigned seed) {
   auto oneIn = [&](unsigned count) { return random() % count == 0; };
   auto range = [&](const std::string &attribute, std::vector<unsigned> ends) {
     unsigned low = ends[random() % ends.size()], high = ends[random() % ends.size()];
-    return llvm::formatv(R"( "{0}"="{1},{2}")", attribute, std::min(low, high), std::max(low, high)).str();
+    return llvm::formatv(R"( "{0}"="{1},{2}")", attribute, std::min(low, high), std::max(low, high))
+        .str();
   };
 
   constexpr unsigned graphs = 60, size = 10, kernels = 3;
-  std::string ir = "target triple = \"amdgcn-amd-amdhsa\"\n@escaped = addrspace(1) global ptr null\n";
+  std::string ir =
+      "target triple = \"amdgcn-amd-amdhsa\"\n@escaped = addrspace(1) global ptr null\n";
   for (unsigned node = 0; node < graphs * size; ++node) {
     auto callee = [&] { return node / size * size + kernels + random() % (size - kernels); };
     bool isKernel = node % size < kernels;
-    ir += llvm::formatv("define {0} void @f{1}()", isKernel ? "amdgpu_kernel" : oneIn(12) ? "" : "internal", node);
+    ir += llvm::formatv("define {0} void @f{1}()",
+                        isKernel    ? "amdgpu_kernel"
+                        : oneIn(12) ? ""
+                                    : "internal",
+                        node);
     if (isKernel != oneIn(7))
-      ir += oneIn(8) ? " \"" + waves + "\"=\"4\"" : range(waves, {0, 1, 1, 2, 3, 5, 8, 10, 10, 123});
+      ir +=
+          oneIn(8) ? " \"" + waves + "\"=\"4\"" : range(waves, {0, 1, 1, 2, 3, 5, 8, 10, 10, 123});
     if (isKernel != oneIn(7))
       ir += range(groupSize, {1, 1, 32, 64, 128, 256, 1024, 2000});
     ir += " {\n";
@@ -73,7 +80,8 @@ TEST(Bounds, EqualThoseOfLlvmsAttributor) {
   for (auto [seed, gpu] : {std::pair{1, "gfx900"}, {2, "gfx1250"}, {3, "gfx1010"}}) {
     std::string source = folder.write("graphs.ll", randomGraphs(seed));
     std::string ours = build(source, gpu, unoptimised);
-    std::string theirs = outputOf({llvmTool("opt"), "-S", std::string("-mcpu=") + gpu, "-passes=amdgpu-attributor", source});
+    std::string theirs = outputOf(
+        {llvmTool("opt"), "-S", std::string("-mcpu=") + gpu, "-passes=amdgpu-attributor", source});
     for (const std::string &attribute : {waves, groupSize}) {
       auto values = valuesOf(ours, attribute), reference = valuesOf(theirs, attribute);
       EXPECT_GT(reference.size(), 300U); // The attributor deletes functions that nothing calls.
@@ -90,32 +98,40 @@ TEST(Bounds, EqualThoseOfLlvmsAttributor) {
 
 TEST(Bounds, WarnAboutRangesThatWillNotHold) {
   TempDir folder;
-  auto warningFor = [&](const std::string &range, const std::string &group, const std::string &body = "") {
-    std::string source = folder.write("k.ll", llvm::formatv(
-        "@lds = addrspace(3) global [32768 x i8] poison\n"
-        "define amdgpu_kernel void @k() \"{0}\"=\"{1}\" \"{2}\"=\"{3}\" {{\n{4}\nret void\n}",
-        waves, range, groupSize, group, body).str());
+  auto warningFor = [&](const std::string &range, const std::string &group,
+                        const std::string &body = "") {
+    std::string source = folder.write(
+        "k.ll",
+        llvm::formatv(
+            "@lds = addrspace(3) global [32768 x i8] poison\n"
+            "define amdgpu_kernel void @k() \"{0}\"=\"{1}\" \"{2}\"=\"{3}\" {{\n{4}\nret void\n}",
+            waves, range, groupSize, group, body)
+            .str());
     Outcome outcome = tryBuild(source, "gfx942", unoptimised);
     EXPECT_EQ(valuesOf(outcome.out, waves)["k"], range);
     return outcome.err;
   };
   EXPECT_EQ(warningFor("2,8", "1,256"), "");
-  EXPECT_THAT(warningFor("9,10", "1,256"), ContainsRegex("k.ll: warning: k: .*9,10. is invalid: this GPU allows 1,8"));
+  EXPECT_THAT(warningFor("9,10", "1,256"),
+              ContainsRegex("k.ll: warning: k: .*9,10. is invalid: this GPU allows 1,8"));
   EXPECT_THAT(warningFor("4,2", "1,256"), HasSubstr("its minimum exceeds its maximum"));
   EXPECT_THAT(warningFor("2,8", "256,64"), ContainsRegex("256,64. is invalid"));
-  EXPECT_THAT(warningFor("1,2", "1,1024"), HasSubstr("ignored in favour of 4,8: a workgroup of 1024"));
+  EXPECT_THAT(warningFor("1,2", "1,1024"),
+              HasSubstr("ignored in favour of 4,8: a workgroup of 1024"));
   EXPECT_THAT(warningFor("8,8", "256,256", "store i8 0, ptr addrspace(3) @lds"),
               HasSubstr("32768 bytes of LDS reach only 2"));
 }
 
 TEST(Bounds, ExplainNamesTheCallers) {
-  std::string text = tryBuild(casePath("waves-per-eu.ll"), "gfx1250", unoptimised + Words{"--explain"}).err;
+  std::string text =
+      tryBuild(casePath("waves-per-eu.ll"), "gfx1250", unoptimised + Words{"--explain"}).err;
   EXPECT_THAT(text, HasSubstr("default_to_1_4: waves 1,4 (from kernel_1_4)"));
   EXPECT_THAT(text, HasSubstr("default_captured_address: waves unbounded (its address is taken)"));
 }
 
 /// A callee with `floats` values alive at once, for two kernels with the given wave ranges.
-std::string sharedCallee(unsigned floats, const std::string &linkage, const std::string &first, const std::string &second) {
+std::string sharedCallee(unsigned floats, const std::string &linkage, const std::string &first,
+                         const std::string &second) {
   std::string ir = "define " + linkage + " void @callee(ptr addrspace(1) %p) noinline {\n";
   for (unsigned index = 0; index < floats; ++index)
     ir += llvm::formatv("%v{0} = load volatile float, ptr addrspace(1) %p\n", index);
@@ -123,9 +139,10 @@ std::string sharedCallee(unsigned floats, const std::string &linkage, const std:
     ir += llvm::formatv("store volatile float %v{0}, ptr addrspace(1) %p\n", index);
   ir += "ret void\n}\n";
   for (auto [name, range] : {std::pair{"first", first}, {"second", second}})
-    ir += llvm::formatv("define amdgpu_kernel void @{0}(ptr addrspace(1) %p) \"{1}\"=\"256,256\" {2} {{\n"
-                        "call void @callee(ptr addrspace(1) %p)\nret void\n}\n",
-                        name, groupSize, range.empty() ? "" : "\"" + waves + "\"=\"" + range + "\"");
+    ir += llvm::formatv(
+        "define amdgpu_kernel void @{0}(ptr addrspace(1) %p) \"{1}\"=\"256,256\" {2} {{\n"
+        "call void @callee(ptr addrspace(1) %p)\nret void\n}\n",
+        name, groupSize, range.empty() ? "" : "\"" + waves + "\"=\"" + range + "\"");
   return ir;
 }
 
@@ -134,7 +151,8 @@ TEST(Bounds, ASharedCalleeIsClonedWhereSharingCosts) {
   auto compiled = [&](const std::string &ir, const std::string &level) {
     return kernelsOf(build(folder.write("k.ll", ir), "gfx1250", {level}));
   };
-  for (const std::string &ir : {sharedCallee(96, "internal", "16,16", ""), sharedCallee(96, "", "16,16", "16,16")}) {
+  for (const std::string &ir :
+       {sharedCallee(96, "internal", "16,16", ""), sharedCallee(96, "", "16,16", "16,16")}) {
     EXPECT_LT(compiled(ir, "-O1")["first"].occupancy()->waves, 16U);
     EXPECT_EQ(compiled(ir, "-O2")["first"].occupancy()->waves, 16U);
   }

@@ -20,11 +20,13 @@ inline std::string casePath(const std::string &name) {
 }
 
 /// The output is in `out`, and all else that is printed in `err`.
-inline Outcome tryBuild(const std::string &source, const std::string &gpu, const Words &flags = {}) {
+inline Outcome tryBuild(const std::string &source, const std::string &gpu,
+                        const Words &flags = {}) {
   return runRestep(Words{"build", source, "--gpu", gpu, "-o", "-"} + flags);
 }
 
-inline std::string build(const std::string &source, const std::string &gpu, const Words &flags = {}) {
+inline std::string build(const std::string &source, const std::string &gpu,
+                         const Words &flags = {}) {
   Outcome outcome = tryBuild(source, gpu, flags);
   if (outcome.status != 0)
     throw std::runtime_error(outcome.err);
@@ -32,9 +34,11 @@ inline std::string build(const std::string &source, const std::string &gpu, cons
 }
 
 /// What clang alone makes of the same file.
-inline std::string buildStock(const std::string &source, const std::string &gpu, const Words &flags = {}) {
-  return outputOf(Words{llvmTool("clang"), "--target=amdgcn-amd-amdhsa", "-mcpu=" + gpu, "-nogpulib",
-                        "-O2", source, "-o", "-"} + flags);
+inline std::string buildStock(const std::string &source, const std::string &gpu,
+                              const Words &flags = {}) {
+  return outputOf(Words{llvmTool("clang"), "--target=amdgcn-amd-amdhsa", "-mcpu=" + gpu,
+                        "-nogpulib", "-O2", source, "-o", "-"} +
+                  flags);
 }
 
 inline std::map<std::string, inspect::KernelSummary> kernelsOf(StringRef object) {

@@ -1,7 +1,7 @@
 // Private arrays that stock LLVM leaves in scratch or places badly. Each kernel fills its array,
 // updates it at indices that differ by lane, and reads it.
 
-#include "prelude.h"
+#include "prelude.cl"
 
 NOINLINE uint with_own_array(uint seed, uint n) {
   uint a[16];

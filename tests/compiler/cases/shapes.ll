@@ -85,6 +85,21 @@ define amdgpu_kernel void @unaligned(ptr addrspace(1) %out, ptr addrspace(1) %ti
   ret void
 }
 
+; Once the array is gone, the shuffle meets the shift, a pair that LLVM 22 selects wrongly.
+define amdgpu_kernel void @shuffled_bytes(ptr addrspace(1) %out, ptr addrspace(1) %tickets, i32 %n) #0 {
+  %a = alloca [2 x i32], align 4, addrspace(5)
+  %lane = call i32 @ticket(ptr addrspace(1) %tickets)
+  %word = mul i32 %lane, 305419897
+  %shifted = lshr i32 %word, 8
+  store i32 %shifted, ptr addrspace(5) %a
+  call void @llvm.amdgcn.s.barrier()
+  %bytes = load <4 x i8>, ptr addrspace(5) %a
+  %mixed = shufflevector <4 x i8> %bytes, <4 x i8> poison, <4 x i32> <i32 3, i32 2, i32 0, i32 1>
+  %value = bitcast <4 x i8> %mixed to i32
+  call void @finish(ptr addrspace(1) %out, i32 %lane, i32 %value)
+  ret void
+}
+
 ; Other modules can call this, so each kernel needs a copy.
 define void @count_down(ptr %p, i32 %depth) #1 {
   %value = load i32, ptr %p
