@@ -65,9 +65,12 @@ void forEachCounter(CounterMask mask, auto visit) {
     visit(static_cast<Counter>(std::countr_zero(mask)));
 }
 
-InFlight anything() {
+InFlight makeAnything() {
   InFlight state;
-  state.sets.fill(isa::RegisterSet::all());
+  for (Counter counter : {Counter::vectorLoad, Counter::lds, Counter::valuResult, Counter::memorySource})
+    state[counter].copyVgprsFrom(isa::RegisterSet::all());
+  state[Counter::scalarLoad].addRange(0, isa::code::vgpr0);
+  state[Counter::translation] = state[Counter::transcendental] = isa::RegisterSet::all();
   return state;
 }
 
@@ -140,6 +143,7 @@ InFlight InFlightFlow::run(BlockId block, Pos end) const {
 
 void InFlightFlow::solve() {
   const Graph &graph = program.graph;
+  static const InFlight anything = makeAnything();
   atEntry.assign(window.size(), {});
   std::vector<bool> stale(window.size());
   for (BlockId id = window.begin; id < window.end; ++id) {
@@ -151,7 +155,7 @@ void InFlightFlow::solve() {
     bool isLaunch = block.startsKernel && !block.isCalled && !block.isOpen;
     if (fromOutside || (graph.isEntry(id) && !isLaunch) ||
         program.functions.all[block.function].hasComputedJump)
-      atEntry[id - window.begin] = anything();
+      atEntry[id - window.begin] = anything;
   }
 
   for (bool again = true; std::exchange(again, false);) {
