@@ -119,20 +119,12 @@ private:
     if (name == ".rocm_kpack_ref")
       unexamined.emplace_back("its GPU code is in a kpack archive, which is a file of its own");
     else if (name == ".hip_fatbin" || name.starts_with(".llvm.offloading"))
-      TRY(readSeries(section));
+      TRY(addSeries(*this, elf.bytesOf(section), name.str() + " "));
     else if (name.consume_front(bundleMagic))
       TRY(addEntry(name, section.sh_offset, section.sh_size, claimOf(name)));
     if (entries.size() > first)
       holders.push_back({index, first, entries.size() - first});
     return Error::success();
-  }
-
-  Error readSeries(const SectionHeader &section) {
-    // Sections that share their bytes would otherwise be read over and over.
-    bytesRead += section.sh_size;
-    if (bytesRead > file.size())
-      return badInput("its sections overlap");
-    return addSeries(*this, elf.bytesOf(section), elf.nameOf(section).str() + " ");
   }
 
   void readPointers() {
@@ -225,7 +217,6 @@ private:
   HostElf elf;
   std::vector<Holder> holders;
   HostPointers pointers;
-  uint64_t bytesRead = 0;
 };
 
 } // namespace

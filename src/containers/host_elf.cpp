@@ -44,9 +44,15 @@ Expected<HostElf> HostElf::parse(Bytes file) {
   };
   TRY_ASSIGN(std::vector<SectionHeader> first, readSections(1));
   TRY_ASSIGN(elf.sections, readSections(header.e_shnum ? header.e_shnum : first[0].sh_size));
-  for (const SectionHeader &section : elf.sections)
+  uint64_t total = 0;
+  for (const SectionHeader &section : elf.sections) {
     if (takesRoom(section) && !fitsWithin(section.sh_offset, section.sh_size, file.size()))
       return badInput("a section lies outside the file: is it cut short?");
+    // Sections that share their bytes would be read over and over.
+    total += elf.bytesOf(section).size();
+    if (total / 2 > file.size())
+      return badInput("its sections overlap");
+  }
   uint64_t names = header.e_shstrndx == SHN_XINDEX ? first[0].sh_link : header.e_shstrndx;
   if (names < elf.sections.size())
     elf.names = asText(elf.bytesOf(elf.sections[names]));

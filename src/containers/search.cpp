@@ -56,57 +56,72 @@ bool startsCompressedBundle(StringRef text) {
          text[4] <= 3 && !text[5] && (text[6] == 0 || text[6] == 1) && !text[7];
 }
 
-struct Sighting {
-  uint64_t size = 0; ///< Of something that can be examined.
-  StringRef problem; ///< Or why it cannot be.
-};
+/// Each false start can cost a pass over a table or a stream, so their number is bounded.
+constexpr size_t mostFalseStarts = 256;
 
-Sighting identify(Bytes bytes) {
-  StringRef text = asText(bytes);
-  object::Target target = object::targetOf(bytes);
-  if (target == object::Target::gfx1250 || target == object::Target::otherGpu) {
-    if (std::optional<uint64_t> size = elfSize(bytes))
-      return {*size};
-    return {0, target == object::Target::gfx1250 ? "the start of a gfx1250 code object" : ""};
+class Search {
+public:
+  explicit Search(Container &container) : container(container) {}
+
+  /// Records whatever starts `bytes`, and returns how many of them that accounts for.
+  Expected<uint64_t> examine(Bytes bytes) {
+    StringRef text = asText(bytes);
+    object::Target target = object::targetOf(bytes);
+    if (target == object::Target::gfx1250)
+      return record(bytes, elfSize(bytes), "the start of a gfx1250 code object");
+    if (target == object::Target::otherGpu)
+      return record(bytes, elfSize(bytes), "");
+    if (startsCompressedBundle(text))
+      return record(bytes, llvm::expectedToOptional(compressedBundleSize(bytes)),
+                    "the start of a compressed bundle");
+    if (text.starts_with(kpackMagic) && text.substr(4, 4) == StringRef("\1\0\0\0", 4))
+      return record(bytes, std::nullopt, "a kpack archive");
+    if (text.starts_with(aks2Magic) && text.substr(16).starts_with(xzMagic))
+      return record(bytes, std::nullopt, "an AKS2 archive");
+    return 1;
   }
-  if (startsCompressedBundle(text)) {
-    if (std::optional<uint64_t> size = llvm::expectedToOptional(compressedBundleSize(bytes)))
-      return {*size};
-    return {0, "the start of a compressed bundle"};
+
+private:
+  /// Without a size it cannot be examined, and is listed as `what` unless that is empty.
+  Expected<uint64_t> record(Bytes bytes, std::optional<uint64_t> size, StringRef what) {
+    uint64_t offset = bytes.data() - container.file.data();
+    std::string place = llvm::formatv("offset {0:x}", offset);
+    if (size) {
+      TRY(container.addEntry(place, offset, *size));
+      container.entries.back().embedded = true;
+      return *size;
+    }
+    if (++falseStarts > mostFalseStarts)
+      return refuse("it holds more than {0} pieces of GPU code that cannot be read",
+                    mostFalseStarts);
+    if (!what.empty())
+      container.unexamined.push_back(what.str() + " at " + place);
+    return 1;
   }
-  if (text.starts_with(kpackMagic) && text.substr(4, 4) == StringRef("\1\0\0\0", 4))
-    return {0, "a kpack archive"};
-  if (text.starts_with(aks2Magic) && text.substr(16).starts_with(xzMagic))
-    return {0, "an AKS2 archive"};
-  return {};
-}
+
+  Container &container;
+  size_t falseStarts = 0;
+};
 
 } // namespace
 
 Error addEmbedded(Container &container, Bytes region) {
-  // Each false start can cost a pass over a table, so their number is bounded.
-  constexpr size_t mostProblems = 64;
-  for (size_t at = 0; at + prefixSize <= region.size();) {
-    if (at + blockSize + prefixSize <= region.size() && !blockMayStartSomething(&region[at])) {
-      at += blockSize;
+  // What starts at 0 is the container itself.
+  if (region.data() == container.file.data() && !region.empty())
+    region = region.drop_front();
+  Search search(container);
+  while (region.size() >= prefixSize) {
+    if (region.size() >= blockSize + prefixSize && !blockMayStartSomething(region.data())) {
+      region = region.drop_front(blockSize);
       continue;
     }
-    for (size_t end = std::min(at + blockSize, region.size() - prefixSize + 1); at < end; ++at) {
-      uint64_t offset = &region[at] - container.file.data();
-      // What starts at 0 is the container itself.
-      if (!offset || !mayStartSomething(&region[at]))
-        continue;
-      Sighting found = identify(region.drop_front(at));
-      if (!found.problem.empty())
-        container.unexamined.push_back(llvm::formatv("{0} at offset {1:x}", found.problem, offset));
-      if (container.unexamined.size() > mostProblems)
-        return refuse("it holds more than {0} pieces of GPU code that cannot be read",
-                      mostProblems);
-      if (!found.size)
-        continue;
-      TRY(container.addEntry(llvm::formatv("offset {0:x}", offset).str(), offset, found.size));
-      container.entries.back().embedded = true;
-      at += found.size - 1;
+    for (size_t done = 0; done < blockSize && region.size() >= prefixSize;) {
+      uint64_t step = 1;
+      if (mayStartSomething(region.data())) {
+        TRY_ASSIGN(step, search.examine(region));
+      }
+      region = region.drop_front(step);
+      done += step;
     }
   }
   return Error::success();

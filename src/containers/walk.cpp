@@ -75,8 +75,11 @@ public:
       : allowed(limits::unpackedAllowance + limits::unpackedRatio * fileSize) {}
 
   /// Counts all of a container's entries before any is unpacked.
-  Error spend(const Container &container) {
+  Error spend(const Container &container, StringRef location) {
     TRY(checkCount(entries += container.entries.size(), 0, 0));
+    // Every entry's report repeats the names of the layers around it.
+    if ((names += container.entries.size() * location.size()) > limits::locationBytes)
+      return badInput("the names of its entries take more than {0} bytes", limits::locationBytes);
     for (const Entry &entry : container.entries) {
       if (entry.codec == Codec::none)
         continue;
@@ -92,7 +95,7 @@ public:
 
 private:
   uint64_t allowed;
-  std::atomic<uint64_t> entries = 0, unpacked = 0;
+  std::atomic<uint64_t> entries = 0, names = 0, unpacked = 0;
 };
 
 /// An entry's plain bytes.
@@ -131,10 +134,10 @@ public:
     if (level.position.size() >= limits::nesting)
       return badInput("containers are nested more than {0} deep", limits::nesting);
 
-    TRY_ASSIGN(std::unique_ptr<Container> container, open(entry, bytes, budget));
+    TRY_ASSIGN(std::unique_ptr<Container> container, open(entry, bytes, level, budget));
     std::unique_ptr<Container> other;
     if (paired) {
-      Opened opened = open(twinEntry, twin, twinBudget);
+      Opened opened = open(twinEntry, twin, level, twinBudget);
       if (!opened)
         return within("in the output", opened.takeError());
       other = std::move(*opened);
@@ -144,10 +147,10 @@ public:
   }
 
 private:
-  static Opened open(const Entry &entry, Bytes bytes, Budget &budget) {
+  static Opened open(const Entry &entry, Bytes bytes, const Level &level, Budget &budget) {
     TRY_ASSIGN(auto container, entry.open ? entry.open(bytes) : openContainer(bytes, entry.claim));
     TRY(searchBetweenEntries(*container));
-    TRY(budget.spend(*container));
+    TRY(budget.spend(*container, level.location));
     return container;
   }
 

@@ -111,9 +111,10 @@ private:
   }
 
   Error write(OutputFile &file) const {
-    if (output)
-      return file.write(*output, options.rewrite.jobs);
-    return file.write(Image::viewOf(input.bytes()));
+    if (request.output)
+      file.reserve(output ? output->size() : input.bytes().size());
+    return output ? file.write(*output, options.rewrite.jobs)
+                  : file.write(Image::viewOf(input.bytes()));
   }
 
   Error commit(OutputFile &file) {
@@ -139,10 +140,10 @@ private:
     for (const std::string &path : paths)
       known += !request.backupSuffix.empty() && fs::equivalent(path, path + request.backupSuffix);
     if (status.st_nlink > known)
-      report.warnings.push_back(
-          llvm::formatv("{0} other hard link(s) to this file keep the old bytes; find them with "
-                        "'find / -xdev -inum {1}' and rewrite them too",
-                        status.st_nlink - known, status.st_ino));
+      report.warnings.push_back(llvm::formatv(
+          "{0} other hard link{1} will keep the old bytes; "
+          "look for inode {2} with 'find -inum', and rewrite that too",
+          status.st_nlink - known, status.st_nlink - known > 1 ? "s" : "", status.st_ino));
   }
 
   /// The backup is the old file itself, under a second name.
@@ -181,10 +182,11 @@ std::vector<std::string> pathsOf(const TreeNode &node, StringRef root) {
   return paths;
 }
 
-Error rewriteOneFile(const RewriteRequest &request, const Options &options, FileReport &report) {
+Error rewriteOneFile(RewriteRequest request, const Options &options, FileReport &report) {
+  if (request.output == request.input && request.input != "-")
+    request.output.reset();
   FileJob job(request, options, options.rewrite.jobs, report);
-  bool ontoItself = request.output == request.input && request.input != "-";
-  if (request.output && !ontoItself)
+  if (request.output)
     return job.toFile();
   if (request.input == "-")
     return badInput("standard input cannot be rewritten in place; use -o");

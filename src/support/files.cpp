@@ -224,6 +224,12 @@ Expected<OutputFile> OutputFile::replace(StringRef path, unsigned mode) {
 
 int OutputFile::descriptor() const { return state->file.number; }
 
+void OutputFile::reserve(uint64_t size) {
+  // If it fails, the write either succeeds or says why not.
+  if (!state->isStream && size >= limits::mebibyte)
+    std::ignore = fallocate(descriptor(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(size));
+}
+
 Error OutputFile::write(const Image &image, unsigned jobs) {
   auto sink = [&](uint64_t offset, Bytes bytes) -> Error {
     if (writeAll(descriptor(), bytes, state->isStream ? -1 : static_cast<int64_t>(offset)))

@@ -47,6 +47,9 @@ public:
   OutputFile &operator=(OutputFile &&) noexcept;
   ~OutputFile();
 
+  /// Makes writing a large file quicker. It also stops ext4 from flushing the file before it takes
+  /// the place of another, so it is not for one that replaces its own input.
+  void reserve(uint64_t size);
   Error write(const Image &image, unsigned jobs = 1);
   int descriptor() const;
   Error commit();

@@ -28,6 +28,8 @@ constexpr unsigned nesting = 16;
 constexpr uint64_t entries = 1'000'000;
 /// The name of an entry.
 constexpr uint64_t entryNameBytes = 4096;
+/// The names of all entries in one file, each with those of the containers around it.
+constexpr uint64_t locationBytes = 256 * mebibyte;
 
 /// Work on several files or entries at once stops admitting more at this many bytes of input, and
 /// again at this many unpacked bytes. Anything larger runs alone.

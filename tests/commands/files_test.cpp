@@ -163,6 +163,18 @@ TEST_F(Files, BadInputGivesOneLine) {
   expectBadInput("restep diff in.co in.co --kernel nonsense", "no kernel 'nonsense'");
 }
 
+TEST_F(Files, SizesThatLieAreRefusedWithLittleMemory) {
+  ByteVector bundle = makeBundle(unsafeObject(), {"-compress"});
+  bundle.resize(4 << 20);
+  for (uint64_t claimed : {uint64_t{3} << 30, uint64_t{1} << 60}) {
+    store(&bundle[16], claimed);
+    write("bundle", bundle);
+    // Sanitizers need more address space than this.
+    if (shell("ulimit -v 1048576; restep --version").status == 0)
+      expectBadInput("ulimit -v 1048576; restep rewrite bundle -o out", "unpack");
+  }
+}
+
 TEST_F(Files, AFullDiskOrAClosedPipeLeavesNothing) {
   expectBadInput("ulimit -f 1; restep rewrite in.co --in-place", "File too large");
   expectBadInput("restep rewrite in.co -o - > /dev/full", "No space left");
