@@ -96,7 +96,7 @@ amd_comgr_status_t makeExecutable(Bytes bytes, amd_comgr_data_t &output) {
   amd_comgr_data_t data{};
   if (amd_comgr_status_t status = amd_comgr_create_data(AMD_COMGR_DATA_KIND_EXECUTABLE, &data))
     return status;
-  amd_comgr_status_t status = amd_comgr_set_data(data, bytes.size(), asText(bytes).data());
+  amd_comgr_status_t status = amd_comgr_set_data(data, bytes.size(), asText(bytes).begin());
   if (status == AMD_COMGR_STATUS_SUCCESS)
     output = data;
   else

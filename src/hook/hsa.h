@@ -57,6 +57,11 @@ using DestroyReader = Entry<952, Status(Reader)>;
 using LoadForProgram = Entry<968, Status(Executable, Reader, const char *, LoadedObject *)>;
 using LoadForAgent = Entry<976, Status(Executable, Agent, Reader, const char *, LoadedObject *)>;
 
+/// The place of the pointer that lies `offset` bytes into `table`.
+inline void *&slotOf(void *table, size_t offset) {
+  return static_cast<void **>(table)[offset / sizeof(void *)];
+}
+
 /// The core table must be this long to hold all of the above.
 constexpr size_t coreTableBytes = LoadForAgent::offset + sizeof(void *);
 

@@ -20,7 +20,7 @@ bool failed(hsa::Status status) { return status != hsa::Status::success; }
 } // namespace
 
 Runtime::Runtime(const hsa::TableVersion *core, std::optional<Board> assumed) : assumed(assumed) {
-  std::memcpy(table, core, sizeof table);
+  std::memcpy(&table, core, sizeof table);
 }
 
 /// From the first ISA's name, such as amdgcn-amd-amdhsa--gfx1250:xnack+. Empty for a CPU.

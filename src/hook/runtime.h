@@ -4,6 +4,7 @@
 #include "hook/hsa.h"
 #include "support/bytes.h"
 
+#include <array>
 #include <optional>
 
 namespace restep::hook {
@@ -22,7 +23,7 @@ public:
   Runtime(const hsa::TableVersion *core, std::optional<Board> assumed);
 
   template <typename Entry> typename Entry::Function *original() const {
-    return load<typename Entry::Function *>(table + Entry::offset);
+    return reinterpret_cast<typename Entry::Function *>(table[Entry::offset / sizeof(void *)]);
   }
   template <typename Entry, typename... Args> hsa::Status call(Args... args) const {
     return original<Entry>()(args...);
@@ -34,7 +35,7 @@ public:
 private:
   std::optional<std::string> processorOf(hsa::Agent agent) const;
 
-  uint8_t table[hsa::coreTableBytes];
+  std::array<void *, hsa::coreTableBytes / sizeof(void *)> table;
   std::optional<Board> assumed;
 };
 

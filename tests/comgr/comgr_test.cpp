@@ -28,7 +28,7 @@ const ByteVector &b0Code() {
 struct Data : amd_comgr_data_t {
   explicit Data(Bytes bytes, amd_comgr_data_kind_t kind = AMD_COMGR_DATA_KIND_EXECUTABLE) {
     amd_comgr_create_data(kind, this);
-    amd_comgr_set_data(*this, bytes.size(), asText(bytes).data());
+    amd_comgr_set_data(*this, bytes.size(), asText(bytes).begin());
   }
   Data(const Data &) = delete;
   ~Data() { amd_comgr_release_data(*this); }

@@ -113,7 +113,7 @@ TEST_F(Exec, TheHookHasNoDataRace) {
     command.insert(command.end(), 4, folder.write(std::to_string(bias), sampleToRewrite(bias)));
   for (std::string memo : {"0", "1M"}) {
     Outcome outcome =
-        run(command, {"HSA_TOOLS_LIB=" THREAD_SANITIZED_HOOK, "RESTEP_CACHE=always",
+        run(command, {std::string("HSA_TOOLS_LIB=") + THREAD_SANITIZED_HOOK, "RESTEP_CACHE=always",
                       "RESTEP_CACHE_DIR=" + folder.path(memo + "cache"), "RESTEP_CACHE_BYTES=20K",
                       "RESTEP_REPORT=" + folder.path("report"),
                       "HSA_HOTSWAP_TRANSLATION_MEMO_BYTES=" + memo});

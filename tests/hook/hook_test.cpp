@@ -226,9 +226,8 @@ TEST_F(Hook, PrintsTheSummaryLineWhenVerbose) {
 TEST_F(Hook, SharesAResultWhileItIsLoadedAndFreesItAfterwards) {
   set("HSA_HOTSWAP_TRANSLATION_MEMO_BYTES", "0");
   start({a0Agent, a0Agent});
-  ByteVector copy = b0Code();
   rocr->load(executable, {1}, b0Code());
-  rocr->load(executable, {2}, copy);
+  rocr->load(executable, {2}, sampleToRewrite());
   EXPECT_EQ(rocr->loadedInto(executable).at(1).bytes.data(), loadedBytes().data());
   EXPECT_EQ(loadsFrom("rewriter"), 1);
 

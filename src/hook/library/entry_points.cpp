@@ -11,7 +11,7 @@ namespace {
 /// wrapped our wrappers may call them after OnUnload.
 struct Installation {
   Session session;
-  uint8_t *table;
+  void *table;
   Installation *previous; ///< Keeps leak checkers content.
   bool active = true;
 };
@@ -37,12 +37,12 @@ hsa::Status getExtensionTable(uint16_t extension, uint16_t major, size_t bytes, 
   if (status != hsa::Status::success || extension != hsa::loaderExtension ||
       major != hsa::loaderExtensionMajor || bytes < hsa::ReadFileSlice::offset + sizeof(void *))
     return status;
-  uint8_t *slot = static_cast<uint8_t *>(table) + hsa::ReadFileSlice::offset;
+  void *&slot = hsa::slotOf(table, hsa::ReadFileSlice::offset);
   hsa::ReadFileSlice::Function *ours = wrapper<&Session::readFileSlice>;
-  auto *original = load<hsa::ReadFileSlice::Function *>(slot);
+  auto *original = reinterpret_cast<hsa::ReadFileSlice::Function *>(slot);
   if (original && original != ours) {
     session.originalReadFileSlice = original;
-    store(slot, ours);
+    slot = reinterpret_cast<void *>(ours);
   }
   return status;
 }
@@ -69,10 +69,10 @@ std::array<Wrapped, 8> wrappedEntries(const Runtime &runtime) {
 }
 
 /// An entry that another tool has wrapped since is left to that tool.
-void unwrap(uint8_t *table, const Runtime &runtime) {
+void unwrap(void *table, const Runtime &runtime) {
   for (const Wrapped &entry : wrappedEntries(runtime))
-    if (load<void *>(table + entry.offset) == entry.ours)
-      store(table + entry.offset, entry.original);
+    if (void *&slot = hsa::slotOf(table, entry.offset); slot == entry.ours)
+      slot = entry.original;
 }
 
 bool install(const hsa::ApiTable *api) {
@@ -89,7 +89,7 @@ bool install(const hsa::ApiTable *api) {
   if (settings.disabled)
     return true;
 
-  auto *table = reinterpret_cast<uint8_t *>(api->core);
+  void *table = api->core;
   // A tool that outlived us may have put our wrappers back. They must not come to call themselves.
   if (previous)
     unwrap(table, previous->session.runtime);
@@ -99,7 +99,7 @@ bool install(const hsa::ApiTable *api) {
     installation->session.originalReadFileSlice = previous->session.originalReadFileSlice.load();
   current = installation;
   for (const Wrapped &entry : wrappedEntries(installation->session.runtime))
-    store(table + entry.offset, entry.ours);
+    hsa::slotOf(table, entry.offset) = entry.ours;
   return true;
 }
 
