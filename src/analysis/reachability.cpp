@@ -85,7 +85,9 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
     }
   };
   for (const Landmark &landmark : text.landmarks) {
-    if (landmark.kind != Landmark::Kind::data && landmark.name != gatewaySymbol)
+    bool isTrampoline =
+        landmark.kind != Landmark::Kind::kernel && landmark.name.ends_with(trampolineSuffix);
+    if (landmark.kind != Landmark::Kind::data && landmark.name != gatewaySymbol && !isTrampoline)
       reachWord(landmark.begin, false);
     drain();
   }

@@ -8,6 +8,8 @@ namespace restep::analysis {
 
 /// Names a gateway for debuggers. It is no function: nothing calls it.
 constexpr llvm::StringLiteral gatewaySymbol = "restep.gateway";
+/// Ends the name of a function's trampolines, which are live only if their sites are.
+constexpr llvm::StringLiteral trampolineSuffix = ".restep";
 
 /// Marks every block that execution can reach as live, and those of `addressTaken` as open too.
 /// Returns the places that live code jumps to, but where the scan found no instruction to start.

@@ -1,6 +1,7 @@
 // What the preserve layout has decided: words overwritten in the old code, and a pool of new code.
 #pragma once
 
+#include "analysis/reachability.h"
 #include "layout/layout.h"
 #include "layout/splices.h"
 
@@ -18,7 +19,8 @@ public:
 
   uint64_t poolEnd() const { return poolAddress + pool.size() * 4; }
   /// Appends code that belongs to the function at `owner`, and names it after that function.
-  void addToPool(ArrayRef<uint32_t> words, Pos owner, StringRef suffix = ".restep");
+  void addToPool(ArrayRef<uint32_t> words, Pos owner,
+                 StringRef suffix = analysis::trampolineSuffix);
   /// Appends words that never execute, or that are filled in later.
   void padPoolTo(uint64_t address);
   void setPoolWord(uint64_t address, uint32_t word) { pool[(address - poolAddress) / 4] = word; }
@@ -26,7 +28,8 @@ public:
   ByteVector takePool();
 
   /// Gives generated code a local symbol, or extends the last one over it.
-  void name(uint64_t address, uint64_t bytes, Pos owner, StringRef suffix = ".restep");
+  void name(uint64_t address, uint64_t bytes, Pos owner,
+            StringRef suffix = analysis::trampolineSuffix);
 
 private:
   const analysis::Program &program;
