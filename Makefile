@@ -66,7 +66,7 @@ fuzz: configure
 	@scripts/install-deps --lint
 	@test -d $(BUILD)/test-files || $(MAKE) test
 	cmake --build $(BUILD) --target $(FUZZER)
-	fuzz/run $(BUILD)/$(FUZZER)-build/bin/restep-fuzz $(BUILD)/test-files $(BUILD)/fuzz/work \
+	fuzz/run $(BUILD)/fuzz/$(FUZZER) $(BUILD)/test-files $(BUILD)/fuzz/work \
 	  $(FUZZ_SECONDS) $(ONLY)
 
 # `restep build` against stock LLVM on real sources: see docs/build.md.
