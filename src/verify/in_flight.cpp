@@ -24,6 +24,14 @@ std::optional<Counter> completionOf(const Decoded &instruction) {
 struct Age {
   uint8_t completion = 0; ///< Younger operations on the counter of Flight::completion.
   uint8_t guard = 0;      ///< The same for the counter or slots that the hazard has of its own.
+  /// A bit for each of Flight::registers that a replay could still read as it was.
+  uint8_t intact = 0xFF;
+
+  Age joined(Age other) const {
+    return {std::min(completion, other.completion), std::min(guard, other.guard),
+            static_cast<uint8_t>(intact | other.intact)};
+  }
+  bool operator==(const Age &) const = default;
 };
 
 class Search {
@@ -38,7 +46,7 @@ public:
       const Node &node = program[id];
       if (endsBefore(*node.instruction, age))
         continue;
-      reportCollisions(id, collide);
+      reportCollisions(id, age, collide);
       if (passes(node, age))
         goOn(id, age);
     }
@@ -52,9 +60,9 @@ private:
       if (node.flow != Flow::next || program.predecessors(id).size() != 1) {
         auto [known, isNew] = atJoins.try_emplace(id, age);
         Age &old = known->second;
-        if (!isNew && old.completion <= age.completion && old.guard <= age.guard)
+        if (!isNew && old.joined(age) == old)
           return;
-        lowest = old = {std::min(old.completion, age.completion), std::min(old.guard, age.guard)};
+        lowest = old = old.joined(age);
       }
       pending.emplace_back(id, lowest);
     };
@@ -104,7 +112,8 @@ private:
     }
   }
 
-  void reportCollisions(NodeId id, llvm::function_ref<void(NodeId, Register)> collide) const {
+  void reportCollisions(NodeId id, Age &age,
+                        llvm::function_ref<void(NodeId, Register)> collide) const {
     const Decoded &instruction = *program[id].instruction;
     if (instruction.filler == Filler::bankSwitch &&
         (flight.hazard == Hazard::lostBankSwitch ||
@@ -112,12 +121,20 @@ private:
       collide(id, registerCount);
     if (instruction.filler != Filler::no || instruction.isPrefetch)
       return;
-    for (const Access &later : program[id].accesses())
-      for (const Access &earlier : flight.registers)
-        if (earlier.overlaps(later) && collides(instruction, earlier, later))
-          for (unsigned name = std::max(earlier.first, later.first);
-               name < std::min(earlier.end(), later.end()); ++name)
-            collide(id, name);
+    for (const Access &later : program[id].accesses()) {
+      for (auto [index, earlier] : llvm::enumerate(flight.registers)) {
+        uint8_t bit = index < 8 ? 1 << index : 0;
+        if ((bit & ~age.intact) || !earlier.overlaps(later) ||
+            !collides(instruction, earlier, later))
+          continue;
+        for (unsigned name = std::max(earlier.first, later.first);
+             name < std::min(earlier.end(), later.end()); ++name)
+          collide(id, name);
+        // Only the first write of a source does the damage.
+        if (flight.hazard == Hazard::replaySource && earlier.count == 1)
+          age.intact &= ~bit;
+      }
+    }
   }
 
   /// Ages the flight by one instruction. False if it is then over.

@@ -21,8 +21,18 @@ struct State {
   /// The search entered this function by a call, and has gone on behind that call separately.
   bool inCallee;
 
-  uint8_t mark() const { return 1 << (2 * static_cast<unsigned>(exposure) + inCallee); }
+  uint16_t mark(bool variant) const {
+    return 1 << (4 * static_cast<unsigned>(exposure) + 2 * inCallee + variant);
+  }
 };
+
+/// Above the registers for arguments and results, groups of eight are in turn the caller's to save.
+bool calleeMayOverwrite(Register name) {
+  if (name < firstVgpr)
+    return name >= 40 && name < 96 && name / 8 % 2 == 1;
+  unsigned number = name - firstVgpr;
+  return number >= 256 || (number >= 32 && number / 8 % 2 == 0);
+}
 
 enum class Effect : uint8_t { none, reads, kills };
 
@@ -53,7 +63,7 @@ Effect applyTo(State &state, const Node &node, Register name) {
 
 } // namespace
 
-uint8_t &Liveness::marksOf(Register name, NodeId id) {
+uint16_t &Liveness::marksOf(Register name, NodeId id) {
   std::vector<std::unique_ptr<Page>> &pages = deadStates[name];
   pages.resize(program.size() / pageSize + 1);
   std::unique_ptr<Page> &page = pages[id / pageSize];
@@ -62,13 +72,28 @@ uint8_t &Liveness::marksOf(Register name, NodeId id) {
   return (*page)[id % pageSize];
 }
 
+/// A linker may add any caller. The loader adds none, so what no kernel of a linked object calls
+/// has only the calling convention to keep.
+bool Liveness::mayBeReadOutside(uint32_t function, Register name) const {
+  const object::CodeObject &object = program.object;
+  return program.functions[function].mayRun || object.relocatable || object.kernels.empty() ||
+         !calleeMayOverwrite(name);
+}
+
 NodeId Liveness::readerOf(NodeId start, Register name, Lanes lanes) {
+  // Following a tail call sees what the callee overwrites, but then returns to all of its callers.
+  // Stepping over it does neither. Both err only towards finding a reader.
+  NodeId reader = search(start, name, lanes, false);
+  return reader == noNode || search(start, name, lanes, true) == noNode ? noNode : reader;
+}
+
+NodeId Liveness::search(NodeId start, Register name, Lanes lanes, bool stepOverTailCalls) {
   std::vector<State> visited;
   auto visit = [&](State state) {
-    uint8_t &marks = marksOf(name, state.id);
-    if (!(marks & state.mark()))
+    uint16_t &marks = marksOf(name, state.id);
+    if (!(marks & state.mark(stepOverTailCalls)))
       visited.push_back(state);
-    marks |= state.mark();
+    marks |= state.mark(stepOverTailCalls);
   };
   bool activeOnly = name >= firstVgpr && lanes == Lanes::active;
   visit({start, activeOnly ? Exposure::activeLanes : Exposure::anyLanes, false});
@@ -82,15 +107,25 @@ NodeId Liveness::readerOf(NodeId start, Register name, Lanes lanes) {
     bool unseen = node.flow == Flow::unreadable || state.id == program.computedJump ||
                   (node.isOpen && node.isCall() && program.callsOutside);
     auto goOn = [&](NodeId id) { visit({id, state.exposure, state.inCallee}); };
-    program.forEachSuccessor(state.id, goOn);
+    bool returns = node.isOpen && !node.isCall();
+    program.forEachSuccessor(state.id, [&](NodeId id) {
+      bool tailCall = stepOverTailCalls && program[id].function != node.function;
+      returns |= tailCall;
+      visit({id, state.exposure, state.inCallee || tailCall});
+    });
     if (node.isCall() || node.isOpen)
       program.forEachCallee(state.id, [&](NodeId id) { visit({id, state.exposure, true}); });
-    if (node.isOpen && !node.isCall() && !state.inCallee)
-      unseen |= !program.forEachReturnPoint(node.function, goOn);
+    if (returns && !state.inCallee) {
+      // A callee that was stepped over may have changed EXEC.
+      if (!node.isOpen)
+        state.exposure = Exposure::anyLanes;
+      unseen |=
+          !program.forEachReturnPoint(node.function, goOn) && mayBeReadOutside(node.function, name);
+    }
 
     if (effect == Effect::reads || unseen) {
       for (State undone : visited)
-        marksOf(name, undone.id) &= ~undone.mark();
+        marksOf(name, undone.id) &= ~undone.mark(stepOverTailCalls);
       return state.id;
     }
   }

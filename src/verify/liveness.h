@@ -17,8 +17,10 @@ public:
 
 private:
   static constexpr size_t pageSize = 1024;
-  using Page = std::array<uint8_t, pageSize>;
-  uint8_t &marksOf(Register name, NodeId id);
+  using Page = std::array<uint16_t, pageSize>;
+  uint16_t &marksOf(Register name, NodeId id);
+  NodeId search(NodeId start, Register name, Lanes lanes, bool stepOverTailCalls);
+  bool mayBeReadOutside(uint32_t function, Register name) const;
 
   const Program &program;
   /// For each register and node, a bit for each state of the search that found no reader.

@@ -168,8 +168,8 @@ private:
       if (instruction.accessesMemory() || instruction.isGetPc || nodes[writer].isCall() ||
           instruction.is("v_readlane_b32"))
         continue;
-      if (program.addressSteps.contains(nodes[writer].address) &&
-          program.holdsTracedAddress(id, name))
+      if (auto step = program.addressSteps.find(nodes[writer].address);
+          step != program.addressSteps.end() && program.holdsTracedAddress(writer, step->second))
         continue;
       if (!instruction.isCopy)
         return true;

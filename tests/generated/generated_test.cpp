@@ -29,9 +29,18 @@ std::vector<unsigned> seeds(unsigned count) {
   return all;
 }
 
+/// Each option comes up with a period of its own.
+rewrite::Options optionsFor(unsigned seed, Layout layout) {
+  rewrite::Options options{.layout = layout};
+  options.e5m3 = seed % 3 == 1 ? E5m3Reading::clamp : E5m3Reading::magnitude;
+  options.rules.set(rules::Rule::entryPrologue, seed % 5 == 2);
+  options.entryStubs = seed % 7 == 3;
+  return options;
+}
+
 /// Nothing if it is refused.
-std::optional<ByteVector> rewritten(Bytes input, Layout layout) {
-  Expected<rewrite::Rewritten> result = rewrite::rewriteObject(input, {.layout = layout});
+std::optional<ByteVector> rewritten(Bytes input, const rewrite::Options &options) {
+  Expected<rewrite::Rewritten> result = rewrite::rewriteObject(input, options);
   if (result)
     return result->output ? result->output->toBytes() : input.vec();
   Failure failure = takeFailure(result.takeError());
@@ -40,16 +49,16 @@ std::optional<ByteVector> rewritten(Bytes input, Layout layout) {
   return std::nullopt;
 }
 
-std::string findingsOf(Bytes input, Bytes output) {
+std::string findingsOf(Bytes input, Bytes output, E5m3Reading e5m3 = E5m3Reading::magnitude) {
   std::string text;
-  for (const verify::Finding &finding : must(verify::verifyObject(input, output)).findings)
+  for (const verify::Finding &finding : must(verify::verifyObject(input, output, {e5m3})).findings)
     text += finding.message() + "\n";
   return text;
 }
 
 /// How running `object` differs from the run `expected`, or nothing.
-std::string differenceFrom(const Emulation &expected, Bytes object, Stepping stepping) {
-  Emulation found = runGenerated(object, stepping);
+std::string differenceFrom(const Emulation &expected, Bytes object, emulator::Machine machine) {
+  Emulation found = runGenerated(object, machine);
   if (found.fault)
     return found.error();
   if (found.buffers != expected.buffers)
@@ -62,21 +71,23 @@ TEST(GeneratedKernels, ComputeTheSameOnceRewritten) {
   for (unsigned seed : seeds(32)) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     ByteVector relocatable = assembleObject(generateKernel(seed)), input = link({relocatable});
-    Emulation expected = runGenerated(input, Stepping::b0);
+    E5m3Reading e5m3 = optionsFor(seed, {}).e5m3;
+    Emulation expected = runGenerated(input, {Stepping::b0, e5m3});
     ASSERT_EQ(expected.error(), "");
 
     auto check = [&](Bytes before, Layout layout, bool needsLinking) {
       SCOPED_TRACE(layout == Layout::relocate ? "relocate" : "preserve");
       SCOPED_TRACE(needsLinking ? "relocatable" : "linked");
       ++attempts;
-      std::optional<ByteVector> output = rewritten(before, layout);
+      std::optional<ByteVector> output = rewritten(before, optionsFor(seed, layout));
       if (!output)
         return void(++refusals);
-      EXPECT_EQ(findingsOf(before, *output), "");
-      EXPECT_TRUE(rewritten(*output, layout) == output) << "a second pass changes it";
+      EXPECT_EQ(findingsOf(before, *output, e5m3), "");
+      EXPECT_TRUE(rewritten(*output, optionsFor(seed, layout)) == output)
+          << "a second pass changes it";
       ByteVector linked = needsLinking ? link({*output}) : *output;
-      EXPECT_EQ(differenceFrom(expected, linked, Stepping::a0), "");
-      EXPECT_EQ(differenceFrom(expected, linked, Stepping::b0), "");
+      EXPECT_EQ(differenceFrom(expected, linked, {Stepping::a0, e5m3}), "");
+      EXPECT_EQ(differenceFrom(expected, linked, {Stepping::b0, e5m3}), "");
     };
     check(input, Layout::relocate, false);
     check(input, Layout::preserve, false);
@@ -117,16 +128,16 @@ TEST(Mutants, AreCaughtUnlessTheyBehaveTheSame) {
   for (unsigned seed : seeds(10)) {
     ByteVector input = assemble(generateKernel(seed));
     std::optional<ByteVector> output =
-        rewritten(input, seed % 2 ? Layout::preserve : Layout::relocate);
+        rewritten(input, {seed % 2 ? Layout::preserve : Layout::relocate});
     if (!output)
       continue;
     // Or every mutant would count as caught.
     ASSERT_EQ(findingsOf(input, *output), "") << "seed " << seed;
-    Emulation expected = runGenerated(input, Stepping::b0);
+    Emulation expected = runGenerated(input, {Stepping::b0});
     Random random(seed);
     for (const Mutant &mutant : mutate(input, *output, 14, random))
       if (tally.survives(input, mutant))
-        EXPECT_EQ(differenceFrom(expected, mutant.bytes, Stepping::a0), "")
+        EXPECT_EQ(differenceFrom(expected, mutant.bytes, {Stepping::a0}), "")
             << "seed " << seed << ", " << mutant.kind << ": " << mutant.description;
   }
   EXPECT_GT(tally.counts["all"].caught, tally.counts["all"].made / 2);
@@ -148,7 +159,7 @@ TEST(Mutants, OfRealObjectsAreCaught) {
   for (const std::filesystem::path &path : paths) {
     ByteVector input = readFile(path);
     std::optional<ByteVector> output =
-        rewritten(input, random.pick({Layout::relocate, Layout::preserve}));
+        rewritten(input, {random.pick({Layout::relocate, Layout::preserve})});
     if (!output)
       continue;
     ASSERT_EQ(findingsOf(input, *output), "") << path;

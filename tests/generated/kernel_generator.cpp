@@ -234,7 +234,11 @@ private:
     std::string source = banks.src0.text();
     if (random.oneIn(3))
       source = random.pick<std::string>({"s" + std::to_string(sgpr()), "1.0", "0x3f880001"});
-    switch (random.below(3)) {
+    switch (random.below(4)) {
+    case 3:
+      return banked(
+          banks,
+          "v_cvt_pk_fp8_f32_e64_dpp {0}, {1}, {2} clamp row_shr:1 row_mask:0xf bank_mask:0xb");
     case 0:
       banked(banks, "v_cvt_f32_fp8 {0}, {4} byte_sel:{5} clamp", source, random.below(4));
       return banked({banks.dst, banks.dst},
@@ -276,8 +280,31 @@ private:
     banked({vgpr(), {banks.dst.first}, {banks.dst.first + form.d - 1}}, "v_xor_b32 {0}, {1}, {2}");
   }
 
+  /// A register that nothing reads is still not free while a load into it is pending.
+  void abandonedLoad() {
+    if (dataVgprs == shape.vgprs)
+      return;
+    memory("s_wait_xcnt 0", {{dataVgprs, 4}}, "global_load_b128 {0}, v1, s[0:1]");
+  }
+
+  /// The long branch that Tensile writes.
+  void branchThroughTemporary() {
+    emit(R"(s_get_pc_i64 s[22:23]
+      {0}_from: s_add_co_i32 s26, {0} - {0}_from - 4, 4
+      s_add_co_u32 s22, s22, s26
+      s_add_co_ci_u32 s23, s23, 0
+      s_set_pc_i64 s[22:23]
+      s_trap 2
+      {0}: s_mov_b32 s26, s27
+      s_cmp_lt_u32 s24, s25)",
+         label());
+  }
+
   void oddity() {
-    switch (random.below(5)) {
+    switch (random.below(8)) {
+    case 4: return branchThroughTemporary();
+    case 5:
+    case 6: return abandonedLoad();
     case 0:
       return emit("s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 23, 1), {0}\n s_nop 0",
                   random.below(2));
@@ -351,14 +378,14 @@ private:
 
 std::string generateKernel(uint64_t seed) { return Generator(seed).run(); }
 
-Emulation runGenerated(Bytes object, emulator::Stepping stepping) {
+Emulation runGenerated(Bytes object, emulator::Machine machine) {
   Random random(1);
   ByteVector input(inputBytes);
   for (uint8_t &byte : input)
     byte = random.below(256);
   constexpr uint64_t mostSteps = 500'000;
   return emulate(object, {input, ByteVector(outputBytes)},
-                 {.machine = {stepping}, .maxSteps = mostSteps});
+                 {.machine = machine, .maxSteps = mostSteps});
 }
 
 } // namespace restep::testing

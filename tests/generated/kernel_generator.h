@@ -25,6 +25,6 @@ private:
 std::string generateKernel(uint64_t seed);
 
 /// Runs a generated kernel.
-Emulation runGenerated(Bytes object, emulator::Stepping stepping);
+Emulation runGenerated(Bytes object, emulator::Machine machine);
 
 } // namespace restep::testing

@@ -172,6 +172,34 @@ TEST(Verify, FollowsLivenessIntoCalleesAndCallers) {
                 HasSubstr("afterwards " + live));
 }
 
+TEST(Verify, ATailCallReturnsOnlyToItsOwnCallers) {
+  auto program = [](const std::string &site) {
+    return R"(
+      s_call_i64 s[30:31], shared
+      v_add_f32 v2, v2, v4
+      s_call_i64 s[30:31], outer
+      v_add_f32 v2, v2, v5
+      --- outer: )" +
+           site + R"(
+      s_branch shared
+      shared: s_set_pc_i64 s[30:31]
+    )";
+  };
+  Rewrite rewrite(program("ds_store_addtid_b32 v1 offset:16"), program(explicitAddress("v4")));
+  EXPECT_THAT(rewrite.with(explicitAddress("v4"), explicitAddress("v5")),
+              HasSubstr("afterwards v5"));
+}
+
+TEST(Verify, AnUncalledFunctionKeepsTheCallingConvention) {
+  auto program = [](const std::string &site) {
+    return "--- .type unused,@function\n unused: " + site + "\n s_set_pc_i64 s[30:31]";
+  };
+  Rewrite rewrite(program("ds_store_addtid_b32 v1 offset:16"), program(explicitAddress("v32")));
+  for (std::string kept : {"v31", "v40"})
+    EXPECT_THAT(rewrite.with(explicitAddress("v32"), explicitAddress(kept)),
+                HasSubstr("afterwards " + kept));
+}
+
 TEST(Verify, NewRegistersAndScratchMustBeDeclared) {
   std::string site = "ds_store_addtid_b32 v1 offset:16", use = "\n v_add_f32 v2, v2, v4";
   Rewrite fresh(site, explicitAddress("v40"), {}, KernelShape{.vgprs = 41});
