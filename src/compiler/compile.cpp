@@ -2,12 +2,15 @@
 
 #include "compiler/job.h"
 #include "compiler/second_pass.h"
+#include "inspect/kernels.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -77,6 +80,35 @@ private:
   Messages &messages;
 };
 
+SmallVector<Instruction *> barriersOf(Module &module) {
+  SmallVector<Instruction *> barriers;
+  for (Function &function : module)
+    if (function.getName().starts_with("llvm.amdgcn.s.") && function.getName().contains("barrier"))
+      for (User *call : function.users())
+        barriers.push_back(cast<Instruction>(call));
+  return barriers;
+}
+
+/// Whether the code reaches beyond v255, by switching banks.
+bool usesBanks(StringRef output, Emit kind) {
+  if (kind == Emit::assembly)
+    return output.contains("s_set_vgpr_msb");
+  auto summary = expectedToOptional(inspect::summarise(asBytes(output)));
+  // Without kernels, there are no counts to go by.
+  return !summary || summary->kernels.empty() ||
+         any_of(summary->kernels, [](const auto &kernel) { return kernel.vgprs > 256; });
+}
+
+/// LLVM 22 hoists a bank switch that follows a barrier above it, and one instruction too far, which
+/// then uses the wrong registers. So an `s_nop` follows instead, and nothing may come between.
+void isolate(Instruction &barrier) {
+  IRBuilder<> builder(&barrier);
+  builder.CreateIntrinsic(Intrinsic::amdgcn_sched_barrier, {builder.getInt32(0)});
+  builder.SetInsertPoint(barrier.getNextNode());
+  builder.CreateIntrinsic(Intrinsic::amdgcn_s_nop, {builder.getInt16(0)});
+  builder.CreateIntrinsic(Intrinsic::amdgcn_sched_barrier, {builder.getInt32(0)});
+}
+
 class Compilation {
 public:
   explicit Compilation(const Job &job) : job(job) {
@@ -141,6 +173,20 @@ private:
 
   /// Code generation uses up the module.
   std::optional<std::string> emit(Module &code, Emit kind) {
+    if (job.stock || kind == Emit::ir || !job.gpu.starts_with("gfx125") || barriersOf(code).empty())
+      return generate(code, kind);
+    std::unique_ptr<Module> spare = CloneModule(code);
+    std::optional<std::string> output = generate(code, kind);
+    if (!output || !usesBanks(*output, kind))
+      return output;
+    for (Instruction *barrier : barriersOf(*spare))
+      isolate(*barrier);
+    messages.remarks.emplace_back(
+        "more than 256 VGPRs: the second pass keeps bank switches from crossing barriers");
+    return generate(*spare, kind);
+  }
+
+  std::optional<std::string> generate(Module &code, Emit kind) {
     SmallString<0> output;
     raw_svector_ostream out(output);
     if (kind == Emit::ir) {

@@ -220,6 +220,21 @@ TEST(Arrays, ABuildForA0RunsThere) {
   EXPECT_EQ(valuesOf<uint32_t>(result.buffers[0]), resultsOf(b0, "k", {64, 1, 1}));
 }
 
+TEST(Build, BankSwitchesStayBehindBarriers) {
+  std::string object = build(casePath("banks.cl"), "gfx1250");
+  ASSERT_GT(kernelsOf(object).at("k").vgprs, 256U);
+  uint32_t seed = 1; // Of the first ticket.
+  std::array<uint32_t, 300> a{};
+  for (unsigned i = 0; i < a.size(); ++i)
+    a[i] = seed * (2 * i + 3);
+  for (unsigned round = 0; round < 23; ++round)
+    for (unsigned i = 0; i < a.size(); ++i)
+      a[i] += a[(i + 131) % a.size()] ^ round;
+  for (uint32_t value : a)
+    seed = seed * 3 + value;
+  EXPECT_EQ(resultsOf(object, "k", {64, 1, 1}).front(), seed);
+}
+
 TEST(Arrays, NeighbouringLanesUseNeighbouringBanks) {
   TempDir folder;
   std::string source = folder.write("k.cl", R"(
