@@ -74,3 +74,14 @@ fuzz: configure
 
 bench-compiler: all
 	@python3 -B bench/compare_stock.py --build $(BUILD) --work $(BENCH_WORK)/compiler $(ONLY)
+
+# The emulator at work: see docs/emulator.md. AITER names a folder with AITER's kernels.
+.PHONY: demo test-corpus
+
+demo: configure
+	@cmake --build $(BUILD) -j $(JOBS) --target restep
+	@examples/demo $(BUILD)/bin/restep $(BUILD)/demo
+
+test-corpus: configure corpus
+	cmake --build $(BUILD) -j $(JOBS) --target corpus_test
+	CORPUS=$(CORPUS) AITER=$(AITER) $(BUILD)/tests/bin/corpus_test

@@ -69,6 +69,10 @@ ByteVector layOutNaturally(const std::vector<Argument> &arguments) {
 
 } // namespace
 
+std::optional<Extent> requiredBlock(const object::Kernel &kernel) {
+  return extentInMetadata(kernel, ".reqd_workgroup_size");
+}
+
 Dispatch::~Dispatch() {
   for (uint64_t address : {packetAddress, kernargAddress})
     if (address)
@@ -117,8 +121,7 @@ Error Dispatch::checkShape() const {
   if (!fits(launch.block, limit))
     return badInput("the block {0} exceeds the kernel's limit of {1} work-items",
                     text(launch.block), limit);
-  if (auto required = extentInMetadata(kernel, ".reqd_workgroup_size");
-      required && *required != launch.block)
+  if (auto required = requiredBlock(kernel); required && *required != launch.block)
     return badInput("the kernel needs the block {0}, not {1}", text(*required), text(launch.block));
   if (llvm::divideCeil(wavesPerWorkgroup(), simdsPerWorkgroup) * kernel.descriptor.vgprs() >
       vgprsPerSimd)

@@ -20,6 +20,9 @@ constexpr Extent pointIn(const Extent &extent, uint64_t number) {
           static_cast<uint32_t>(number / extent[0] / extent[1])};
 }
 
+/// The one block size that a kernel accepts, if its metadata names one.
+std::optional<Extent> requiredBlock(const object::Kernel &kernel);
+
 /// A launch that has been checked. Its packet and arguments stay in memory while it lives.
 class Dispatch {
 public:

@@ -30,7 +30,6 @@ struct Fault {
   /// `rule` is set on A0, if that rule mends the fault. The rest is known only in a launch.
   Place place;
 
-  bool isHazard() const { return kind <= FaultKind::wmmaGap; }
   Status status() const {
     return kind >= FaultKind::unimplemented ? Status::refused : Status::finding;
   }

@@ -7,8 +7,6 @@ using Unit = Footprint::Unit;
 using Event = Footprint::Event;
 
 constexpr unsigned expertScheduling = 2;
-/// `va_vdst` cannot count more, so older instructions are over.
-constexpr unsigned valuInFlight = 15;
 
 void raise(uint64_t &value, uint64_t to) { value = std::max(value, to); }
 
@@ -196,15 +194,18 @@ void HazardTracker::trackExpertMode(const Footprint &footprint) {
       "wmma-completion"};
   Count &valu = counts[Footprint::vaVdst], &memory = counts[Footprint::vmVsrc];
 
+  if (footprint.unit != Unit::valu && footprint.unit != Unit::vmem && footprint.unit != Unit::lds)
+    return;
+  valu.issued += footprint.valuCount;
+  raise(valu.retired, std::exchange(recentValu[vectorInstructions++ % valuLifetime], valu.issued));
+
   if (footprint.unit == Unit::valu) {
     check(memorySources, memory.retired, footprint.writes, "overwrites", unread);
-    valu.issued += footprint.valuCount;
-    raise(valu.retired, std::max<uint64_t>(valu.issued, valuInFlight) - valuInFlight);
     claimVgprs(valuResults, footprint.writes, valu.issued);
     claimVgprs(footprint.gapOnB0 ? matrixSources : valuSources, footprint.reads, valu.issued);
     if (footprint.finishesLateOnA0 && stepping == Stepping::a0)
       claimVgprs(lateResults, footprint.writes, valu.issued);
-  } else if (footprint.unit == Unit::vmem || footprint.unit == Unit::lds) {
+  } else {
     ++memory.issued;
     if (footprint.isPrefetch)
       return;

@@ -95,6 +95,9 @@ private:
   };
   struct Conflict;
   static constexpr unsigned counterCapacity = 64;
+  /// A VALU instruction is taken to be over after this many vector instructions of any kind. It is
+  /// the most that `va_vdst` can count.
+  static constexpr unsigned valuLifetime = 15;
 
   /// The first register, and the one past the last.
   std::pair<unsigned, unsigned> rangeOf(const Registers &registers) const;
@@ -125,6 +128,9 @@ private:
   Ledger matrixResults, matrixInputs;
   Footprint::Unit replayUnit = Footprint::Unit::salu;
   uint64_t valuSlots = 0;
+  /// What `va_vdst` had issued at each of the last vector instructions, as a ring.
+  std::array<uint64_t, valuLifetime> recentValu{};
+  uint64_t vectorInstructions = 0;
   uint64_t awaitedValu = 0; ///< Retired by a wait, rather than by its distance.
   unsigned vectorNopsInARow = 0;
   bool afterModeWrite = false;

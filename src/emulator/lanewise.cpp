@@ -186,6 +186,34 @@ struct Packed final : Semantics {
   explicit Packed(const Formula &formula) : formula(formula) {}
 
   void execute(Context &context) const override {
+    if (!executePlain(context))
+      executeInGeneral(context);
+  }
+
+  /// The bulk of an f32 GEMM: all in VGPRs, with no modifier and nothing for MODE to do.
+  bool executePlain(Context &context) const {
+    const mc::Modifiers &modifiers = context.instruction.modifiers;
+    constexpr uint32_t fieldsOfF32 = 3 << mode::round32Shift | 3 << mode::denormal32Shift;
+    if (formula.stored[0] != type::f32 || modifiers.neg || modifiers.abs || modifiers.clamp ||
+        (context.wave.mode & fieldsOfF32) != 3 << mode::denormal32Shift)
+      return false;
+    Formula::Sources low{}, high{};
+    for (unsigned index = 0; index < 3 && formula.stored[index].bits; ++index) {
+      const Operand &operand = context.operand(sourceRoles[index]);
+      if (operand.kind != mc::Kind::vgpr)
+        return false;
+      low[index] = context.vgprs(operand) + (modifiers.opSel >> index & 1);
+      high[index] = context.vgprs(operand) + (modifiers.opSelHi >> index & 1);
+    }
+    Results results[2];
+    formula.loop(low, {0, 0, context}, results[0]);
+    formula.loop(high, {0, 0, context}, results[1]);
+    for (unsigned element : {0, 1})
+      merge(context.vgprs(Role::vdst)[element], results[element].values[0], context.enabled);
+    return true;
+  }
+
+  [[gnu::noinline]] void executeInGeneral(Context &context) const {
     std::array<Source, 3> elements[2];
     Lanes buffers[3][2];
     for (unsigned index = 0; index < 3 && formula.stored[index].bits; ++index) {

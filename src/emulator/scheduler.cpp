@@ -81,6 +81,13 @@ struct RunningWave {
   uint64_t lastPc;
 };
 
+/// A kernel's loop is larger than the host's first cache, and what lies next most likely runs next.
+void prefetchSuccessor(const Decoded *decoded) {
+  const auto *next = reinterpret_cast<const char *>(decoded + 1);
+  for (size_t line = 0; line < sizeof(Decoded); line += 64)
+    __builtin_prefetch(next + line);
+}
+
 class Scheduler {
 public:
   explicit Scheduler(const Dispatch &dispatch)
@@ -180,6 +187,7 @@ private:
       return false;
     }
 
+    prefetchSuccessor(decoded);
     std::optional<Hazard> hazard = running.hazards.issue(decoded->footprint, wave);
     if (hazard && !tolerate(pc, std::move(*hazard)))
       return false;
@@ -200,7 +208,7 @@ private:
 
   /// Records a hazard as the fault or as a warning, and returns whether the wave goes on.
   bool tolerate(uint64_t pc, Hazard hazard) {
-    bool fatal = (launch.hazardsAreFaults && !hazard.disputed) || !hazard.fault.isHazard();
+    bool fatal = launch.hazardsAreFaults && !hazard.disputed;
     if (!fatal && !warned.emplace(pc, hazard.fault.kind).second)
       return true;
     if (hazard.earlierPc) {

@@ -70,6 +70,49 @@ TEST(Opcodes, AreImplemented) {
   EXPECT_THAT(missing, ElementsAre());
 }
 
+/// Whatever decodes must execute or fault, and write no register that the decoder does not list.
+TEST(Opcodes, WriteOnlyTheirDestinations) {
+  constexpr uint32_t leadingBytes[] = {0x02, 0x3E, 0x56, 0x7C, 0x7E, 0x7F, 0x81, 0x96, 0xA4,
+                                       0xB0, 0xBE, 0xC4, 0xC9, 0xCC, 0xCF, 0xD4, 0xD5, 0xD6,
+                                       0xD7, 0xD8, 0xD9, 0xDA, 0xDB, 0xEC, 0xED, 0xEE, 0xF4};
+  std::mt19937 random(3);
+  Wave initial{.vgprs = std::vector<emulator::Lanes>(160)};
+  llvm::for_each(initial.sgprs, [&](uint32_t &word) { word = random(); });
+  for (emulator::Lanes &lanes : initial.vgprs)
+    llvm::for_each(lanes, [&](uint32_t &word) { word = random() >> random() % 32; });
+
+  mc::Decoder decoder;
+  unsigned executed = 0;
+  for (unsigned attempt = 0; attempt < 60'000; ++attempt) {
+    std::vector<uint32_t> words(4);
+    for (uint32_t &word : words) // Unused fields must be zero, so most bits are.
+      word = random() & random() & (attempt % 2 ? random() : ~0u);
+    words[0] = (words[0] & 0xFFFF) | (random() & 0xFF0000) |
+               leadingBytes[random() % std::size(leadingBytes)] << 24;
+    std::optional<mc::Instruction> instruction = decoder.decode(bytesOf(words));
+    if (!instruction || instruction->indexed)
+      continue;
+    Wave wave = initial;
+    emulator::SeededMemory memory(attempt);
+    if (emulator::step(emulator::Operation(*instruction), wave, memory, {}))
+      continue;
+    ++executed;
+    wave.sgprs[mc::code::execHi] = initial.sgprs[mc::code::execHi]; // It has no lanes.
+    for (const mc::Operand &operand : instruction->operands)
+      for (unsigned at = operand.number; operand.written && at < operand.number + operand.dwords;
+           ++at) {
+        if (operand.kind == mc::Kind::vgpr && at < wave.vgprs.size())
+          wave.vgprs[at] = initial.vgprs[at];
+        else if (operand.kind == mc::Kind::sgpr && at < wave.sgprs.size())
+          wave.sgprs[at] = initial.sgprs[at];
+      }
+    EXPECT_TRUE(wave.vgprs == initial.vgprs && wave.sgprs == initial.sgprs &&
+                (wave.scc == initial.scc || instruction->writesScc))
+        << decoder.text(*instruction);
+  }
+  EXPECT_GT(executed, 10'000u);
+}
+
 /// Assembly that leaves `expected` in lane 5 of v1. It starts with v0 = lane and v1 = 0x11223344.
 struct Example {
   const char *code;

@@ -32,6 +32,13 @@ struct Permute final : Semantics {
   bool masked;
 };
 
+/// LLVM decodes a swap with any source, but only a VGPR is legal.
+bool checkSwap(Context &context) {
+  if (context.operand(Role::src0).kind != mc::Kind::vgpr)
+    context.fail(FaultKind::illegalInstruction, "only VGPRs can be swapped");
+  return !context.fault;
+}
+
 unsigned withinRow(unsigned lane, uint32_t low, uint32_t high) {
   return (lane & 16) | (join(high, low) >> lane % 16 * 4 & 15);
 }
@@ -75,6 +82,8 @@ void addPermutes(Table &table) {
   });
 
   table.add("v_permlane16_swap_b32", [](Context &context) {
+    if (!checkSwap(context))
+      return;
     Lanes &source = *context.vgprs(Role::src0), &target = *context.vgprs(Role::vdst);
     Lanes oldSource = source, oldTarget = target;
     forEachLane(context.enabled, [&](unsigned lane) {
@@ -114,6 +123,8 @@ void moveRelative(Context &context, unsigned sourceOffset, unsigned targetOffset
 }
 
 void swapRelative(Context &context, unsigned sourceOffset, unsigned targetOffset) {
+  if (!checkSwap(context))
+    return;
   Lanes *source = context.indexedVgpr(context.operand(Role::src0), sourceOffset);
   Lanes *target = context.indexedVgpr(context.operand(Role::vdst), targetOffset);
   if (source && target)
@@ -122,6 +133,8 @@ void swapRelative(Context &context, unsigned sourceOffset, unsigned targetOffset
 }
 
 void swapHalves(Context &context) {
+  if (!checkSwap(context))
+    return;
   const Operand &first = context.operand(Role::src0), &second = context.operand(Role::vdst);
   Lanes ofFirst = halves(*context.vgprs(first), first.highHalf);
   Lanes ofSecond = halves(*context.vgprs(second), second.highHalf);

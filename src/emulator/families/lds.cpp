@@ -65,7 +65,7 @@ void scatterByAddress(Context &context) {
 unsigned swizzled(unsigned pattern, unsigned lane) {
   unsigned low = pattern & 31, middle = pattern >> 5 & 31, high = pattern >> 10 & 31;
   if (pattern >= 0xE000) // For an FFT.
-    return llvm::reverseBits(lane) >> (27 + std::popcount(low)) | (lane & low);
+    return llvm::reverseBits(lane) >> 27 >> std::popcount(low) | (lane & low);
   if (pattern >= 0xC000) // A rotation.
     return (lane & low) | ((high & 1 ? lane - middle : lane + middle) & ~low);
   if (pattern >= 0x8000) // Within each four lanes.

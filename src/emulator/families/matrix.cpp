@@ -163,9 +163,10 @@ private:
               context.indexedVgpr(context.operand(role), index / side * dwords + word))
         for (unsigned half : {0, 1})
           words[half][word] = (*lanes)[index % side + side * half];
-    for (unsigned k = 0; k < depth; ++k) {
-      unsigned slot = k / (2 * run) * run + k % run;
-      line.values[k] = element.value(bitsOf(words[k / run % 2].data(), slot * bits, bits));
+    for (unsigned first = 0; first < depth; first += run) {
+      const uint32_t *ofHalf = words[first / run % 2].data();
+      for (unsigned within = 0, slot = first / (2 * run) * run; within < run; ++within, ++slot)
+        line.values[first + within] = element.value(bitsOf(ofHalf, slot * bits, bits));
     }
     for (unsigned k = 0; shape.scaleBlock && k < depth; k += shape.scaleBlock) {
       double factor = scale(role == Role::src0, index, k / shape.scaleBlock);
