@@ -6,7 +6,6 @@ more than 1.3 times the processor time.
 
 import argparse
 import json
-import resource
 import runpy
 import sys
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from restep_bench.measure import Command, run
+from restep_bench.measure import Command, cpu_seconds, run
 
 CORPUS = Path(__file__).parent / "corpus"
 SLOWEST = 1.3
@@ -45,13 +44,6 @@ def sources(work: Path, only: str) -> Iterator[Source]:
         flags = ["-w", "-cl-std=CL1.2", "-fgnu89-inline", "-nogpulib", *found[1:]]
         flags = [str(flag) for flag in flags + corpus.device_libs(flags)]
         yield Source(name, found[0], next(flag for flag in flags if flag[:2] == "-O"), flags)
-
-
-def cpu_seconds(command: Command) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def kernels(restep: Path, path: Path) -> dict[str, tuple[int, int]]:

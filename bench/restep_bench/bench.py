@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .assembly import link
 from .library import make_library
-from .measure import Command, seconds
+from .measure import Command, cpu_seconds
 from .shapes import SHAPES
 
 HERE = Path(__file__).parent
@@ -43,10 +43,10 @@ class Bench:
         return ["cp", "-r", "--reflink=never", path, self.output]
 
     def decode_seconds(self, path: Path) -> float:
-        """The baseline for one object or a tree. It runs for seconds, so once is enough."""
+        """The baseline for one object or a tree. In processor time, which load cannot inflate."""
         if path not in self.decoded:
             files = sorted(path.rglob("*.co")) if path.is_dir() else [path]
-            self.decoded[path] = seconds([self.build / "bench/decode_baseline", *files])
+            self.decoded[path] = cpu_seconds([self.build / "bench/decode_baseline", *files])
         return self.decoded[path]
 
     def cached(self, name: str, recipe: str, make: Callable[[Path], None]) -> Path:
@@ -74,7 +74,6 @@ class Bench:
         """A fresh tree of the code objects below `folder`, and nothing else."""
         tree = self.work / "tree"
         shutil.rmtree(tree, ignore_errors=True)
-        self.decoded.pop(tree, None)
         tree.mkdir()
         for path in folder.rglob("*.co"):
             shutil.copyfile(path, tree / "-".join(path.relative_to(folder).parts))

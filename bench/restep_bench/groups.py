@@ -23,8 +23,8 @@ def ratio(what: str, first: float, second: float, at_least: float | None = None,
 
 def memory(bench: Bench, what: str, path: Path, jobs: int, limit: float) -> Figure:
     peak, size = peak_bytes(bench.rewrite(path, jobs), bench.output), path.stat().st_size
-    return Figure(f"{what}: (peak memory - 48 MiB) / input", max(peak - 48 * MIB, 0) / size,
-                  at_most=limit, detail=f"{peak / MIB:.0f} MiB for {size / MIB:.0f} MiB")
+    return Figure(f"{what}: peak memory", peak / MIB, "MiB", at_most=int(limit * size / MIB) + 48,
+                  detail=f"the limit is {limit:g} x {size / MIB:.0f} MiB + 48 MiB")
 
 
 def objects(bench: Bench) -> Figures:

@@ -1,5 +1,6 @@
 """Running commands, and what was measured."""
 
+import resource
 import subprocess
 import time
 from collections.abc import Sequence
@@ -51,6 +52,13 @@ def seconds(command: Command) -> float:
     start = time.perf_counter()
     run(command)
     return time.perf_counter() - start
+
+
+def cpu_seconds(command: Command) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def race(commands: Sequence[Command], output: Path, rounds: int) -> list[float]:
