@@ -171,7 +171,7 @@ private:
                                  (slot.value.kind != Value::Kind::derived &&
                                   slot.value.bits == *latest);
                         }) &&
-           entry != noPos && !text.landmarksIn(entry, entry + 1).empty();
+           entry != noPos && text.functionSymbols[entry];
   }
 
   void compute(const Inst &inst, Pos at, Path &path) {
@@ -206,7 +206,10 @@ private:
     case Class::conditionalBranch: {
       bool onScc = inst.op == Op::s_cbranch_scc0 || inst.op == Op::s_cbranch_scc1;
       std::optional<uint32_t> scc = onScc ? path.values.constantIn(isa::scc) : std::nullopt;
-      if (scc && (*scc != 0) != (inst.op == Op::s_cbranch_scc1))
+      bool isTaken = scc && (*scc != 0) == (inst.op == Op::s_cbranch_scc1);
+      if (scc && visited.empty() && !text.relocationIn(since, at))
+        out.decisions.push_back({at, since, isTaken});
+      if (scc && !isTaken)
         return true;
       if (!scc)
         paths.push_back(path);
@@ -338,7 +341,54 @@ Pos lookBack(const Text &text, Pos at) {
   return at;
 }
 
+/// Whether the next write of `pair`, if it comes soon, adds to it.
+bool isAddedTo(const Text &text, Pos at, const isa::Operand &pair) {
+  for (Pos end = std::min(at + 2 * patience, text.limit());
+       (at = text.sgprWriters.next(at, end)) < end; ++at)
+    if (isa::mayWriteSgprs(text.word(at), pair))
+      if (Inst inst = text.decode(at); !inst.fields().empty() && inst.operand(0).mayOverlap(pair))
+        return inst.has(isa::sums);
+  return false;
+}
+
+/// Most births are a compiler's address of data, or of a function that it calls or parks at once.
+/// One look at those finds what tracing would.
+bool matchCompilerIdiom(const Text &text, const Event &event, Births &out) {
+  Pos add = event.end(), at = add + 3;
+  isa::Operand pair = isa::sgpr(text.word(event.at) >> 16 & 0x7e, 2);
+  if (event.kind != Class::getPc || at >= text.limit() || text.object->relocatable ||
+      text.word(add) != isa::addToPair(pair, 0).words[0])
+    return false;
+  uint64_t address = text.addressOf(add) + load<uint64_t>(text.bytesAt(add + 1));
+  Pos entry = text.wordHolding(address);
+  const object::Section *section = entry == noPos ? text.object->sectionAt(address) : nullptr;
+  if (section && !section->isCode() && !isAddedTo(text, at, pair)) {
+    out.births.push_back({event.at, Birth::Kind::data, false, false, false, address});
+    out.definitions.push_back({add, event.at, address});
+    return true;
+  }
+  if (entry == noPos || address % 4 || !text.functionSymbols[entry])
+    return false;
+
+  Inst use = text.decode(at);
+  unsigned parked = 0;
+  for (; parked < 2 && use.op == Op::v_writelane_b32 && use.operand(1) == pair[parked] &&
+         at + 2 < text.limit();
+       ++parked)
+    use = text.decode(at += use.size);
+  bool isCalled = use.op == Op::s_swap_pc_i64 && use.operand(1) == pair;
+  if (!isCalled && parked < 2)
+    return false;
+  out.births.push_back({event.at, Birth::Kind::code, parked > 0, false, false, address});
+  out.definitions.push_back({add, event.at, address});
+  if (isCalled)
+    out.jumps.emplace_back(at, entry);
+  return true;
+}
+
 void traceBirth(const Text &text, const Event &event, Births &out) {
+  if (matchCompilerIdiom(text, event, out))
+    return;
   size_t definitions = out.definitions.size();
   Birth birth = Tracer(text, event, out).trace(event.at);
   // The offset may have been put in a register beforehand.
@@ -358,8 +408,8 @@ template <typename T> void sortUnique(std::vector<T> &items, auto key) {
 } // namespace
 
 bool isFunctionEntry(const Text &text, Pos at) {
-  if (ArrayRef<Landmark> here = text.landmarksIn(at, at + 1); !here.empty())
-    return here[0].kind != Landmark::Kind::data;
+  if (text.functionSymbols[at])
+    return true;
   auto after = std::ranges::upper_bound(text.landmarks, at, {}, &Landmark::begin);
   bool insideSymbol = after != text.landmarks.begin() && at < after[-1].end;
   if (insideSymbol || !text.starts[at] || text.word(at) == isa::nopWord)
@@ -393,6 +443,7 @@ Births traceBirths(const Text &text, unsigned jobs) {
   for (const Births &part : parts) {
     llvm::append_range(all.births, part.births);
     llvm::append_range(all.definitions, part.definitions);
+    llvm::append_range(all.decisions, part.decisions);
     llvm::append_range(all.jumps, part.jumps);
     llvm::append_range(all.relocations, part.relocations);
   }

@@ -41,12 +41,20 @@ struct Definition {
   uint64_t address = 0;
 };
 
+/// A conditional branch on constants, as in a jump that is written to go either way.
+struct Decision {
+  Pos at = 0;
+  Pos since = 0; ///< The constants are all made from here on.
+  bool isTaken = false;
+};
+
 struct Births {
   const Birth *find(Pos at) const;
   ArrayRef<Definition> definitionsAt(Pos at) const;
 
   std::vector<Birth> births;           ///< By position.
   std::vector<Definition> definitions; ///< By position.
+  std::vector<Decision> decisions;
   /// Indirect jumps and calls, each with code that it was seen to go to. Sorted.
   std::vector<std::pair<Pos, Pos>> jumps;
   /// PC-relative relocations, each with the birth that it counts from.

@@ -1,9 +1,12 @@
 // One bit for each word of code: all that is kept about a plain instruction.
 #pragma once
 
+#include <llvm/Support/MemAlloc.h>
+
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 namespace restep::analysis {
@@ -16,7 +19,9 @@ class Bitmap {
 public:
   Bitmap() = default;
   /// Holds every position up to and including `last`.
-  explicit Bitmap(Pos last) : words(last / 64 + 1) {}
+  explicit Bitmap(Pos last)
+      : size(last / 64 + 1),
+        words(static_cast<uint64_t *>(llvm::safe_calloc(size, sizeof(uint64_t)))) {}
 
   bool operator[](Pos at) const { return words[at / 64] >> at % 64 & 1; }
   void set(Pos at) { words[at / 64] |= uint64_t{1} << at % 64; }
@@ -48,8 +53,8 @@ public:
 
   /// Prepares for rank(), after which no bit may change.
   void index() {
-    counts.resize(words.size());
-    for (size_t word = 1; word < words.size(); ++word)
+    counts.resize(size);
+    for (size_t word = 1; word < size; ++word)
       counts[word] = counts[word - 1] + std::popcount(words[word - 1]);
   }
   /// How many positions up to and including `at` are set.
@@ -58,7 +63,13 @@ public:
   }
 
 private:
-  std::vector<uint64_t> words;
+  struct Free {
+    void operator()(uint64_t *memory) const { std::free(memory); }
+  };
+
+  size_t size = 0;
+  /// From calloc, so that the pages of a sparse bitmap are never touched.
+  std::unique_ptr<uint64_t[], Free> words;
   std::vector<uint32_t> counts;
 };
 

@@ -79,7 +79,10 @@ Functions findFunctions(const Text &text, Graph &graph) {
       continue;
     for (BlockId target : graph.transferOf(block).targets)
       add(block.function, graph[target].function);
-    if (graph.transferOf(block).unknown)
+    // A jump through the link register is a return, however its value got there.
+    const Transfer &transfer = graph.transferOf(block);
+    if (transfer.unknown && (block.calls() || transfer.computed ||
+                             text.decode(transfer.at).operand(0).code != returnAddressRegister))
       add(block.function, functions.anywhere());
   }
   functions.callees = Adjacency(all.size() + 1, [&](auto edge) {

@@ -11,6 +11,9 @@ namespace restep::analysis {
 using BlockId = uint32_t;
 constexpr BlockId noBlock = ~BlockId{0};
 
+/// The calling convention passes the return address in s[30:31].
+constexpr unsigned returnAddressRegister = 30;
+
 /// Longer runs are cut, so that a question about one instruction costs a bounded walk.
 constexpr Pos maxBlockWords = 256;
 

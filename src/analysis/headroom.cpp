@@ -15,7 +15,7 @@ Resources namedBy(const Program &program, const Function &function) {
   isa::RegisterSet set;
   for (BlockId id = function.firstBlock; id < function.endBlock; ++id)
     if (program.graph[id].isCode())
-      program.forEachInst(id, program.graph[id].end, [&](Pos, const isa::Inst &inst) {
+      program.forEachInst(id, [&](Pos, const isa::Inst &inst) {
         for (const isa::Use &use : isa::Uses(inst))
           addReach(set, inst, use);
       });
@@ -116,6 +116,12 @@ Headroom Headrooms::of(uint32_t function) {
   if (!solved[function])
     solveAround(function);
   return rooms[function];
+}
+
+std::optional<Headroom> Headrooms::ifSolved(uint32_t function) {
+  std::lock_guard lock(mutex);
+  return function < solved.size() && solved[function] ? std::optional(rooms[function])
+                                                      : std::nullopt;
 }
 
 void Headrooms::solveAround(uint32_t start) {

@@ -38,6 +38,8 @@ public:
   explicit Headrooms(const Program &program) : program(program) {}
 
   Headroom of(uint32_t function);
+  /// Nothing if no function connected to this one has asked.
+  std::optional<Headroom> ifSolved(uint32_t function);
 
 private:
   void solveAround(uint32_t function);

@@ -65,9 +65,30 @@ void forEachCounter(CounterMask mask, auto visit) {
     visit(static_cast<Counter>(std::countr_zero(mask)));
 }
 
+void forget(InFlight &state, const Inst &inst, const Use &use) {
+  // Reading a register says nothing about others that are reading it too.
+  forEachCounter(conflictsOf(inst, use) & (use.writes() ? ~0 : loads),
+                 [&](Counter counter) { state[counter].remove(use.registers); });
+}
+
+void hold(InFlight &state, const Inst &inst, const Use &use) {
+  forEachCounter(holdsOf(inst, use), [&](Counter counter) { addReach(state[counter], inst, use); });
+}
+
+void drain(InFlight &state, const Inst &inst) {
+  if (isa::isVectorAlu(inst.family()))
+    state[Counter::transcendental] = {};
+  else if (inst.family() == Family::sopp && inst.op != isa::Op::s_delay_alu &&
+           inst.op != isa::Op::s_set_vgpr_msb)
+    for (unsigned index = 0; index < isa::counterCount; ++index)
+      if (isa::drains(inst, static_cast<Counter>(index)))
+        state.sets[index] = {};
+}
+
 InFlight makeAnything() {
   InFlight state;
-  for (Counter counter : {Counter::vectorLoad, Counter::lds, Counter::valuResult, Counter::memorySource})
+  for (Counter counter :
+       {Counter::vectorLoad, Counter::lds, Counter::valuResult, Counter::memorySource})
     state[counter].copyVgprsFrom(isa::RegisterSet::all());
   state[Counter::scalarLoad].addRange(0, isa::code::vgpr0);
   state[Counter::translation] = state[Counter::transcendental] = isa::RegisterSet::all();
@@ -102,27 +123,25 @@ CounterMask InFlight::blocking(const Inst &inst) const {
 }
 
 void InFlight::trust(const Inst &inst) {
-  for (const Use &use : isa::Uses(inst)) {
-    CounterMask proven = conflictsOf(inst, use);
-    // Reading a register says nothing about others that are reading it too.
-    if (!use.writes())
-      proven &= loads;
-    forEachCounter(proven, [&](Counter counter) { (*this)[counter].remove(use.registers); });
-  }
+  for (const Use &use : isa::Uses(inst))
+    forget(*this, inst, use);
 }
 
 void InFlight::issue(const Inst &inst) {
-  if (inst.family() == Family::sopp) {
-    for (unsigned index = 0; index < isa::counterCount; ++index)
-      if (isa::drains(inst, static_cast<Counter>(index)))
-        sets[index] = {};
-    return;
-  }
-  if (isa::drains(inst, Counter::transcendental))
-    (*this)[Counter::transcendental] = {};
+  drain(*this, inst);
   for (const Use &use : isa::Uses(inst))
-    forEachCounter(holdsOf(inst, use),
-                   [&](Counter counter) { addReach((*this)[counter], inst, use); });
+    hold(*this, inst, use);
+}
+
+void InFlight::pass(const Inst &inst) {
+  drain(*this, inst);
+  if (inst.family() == Family::sopp)
+    return;
+  isa::Uses uses(inst);
+  for (const Use &use : uses)
+    forget(*this, inst, use);
+  for (const Use &use : uses)
+    hold(*this, inst, use);
 }
 
 bool InFlight::merge(const InFlight &other) {
@@ -130,15 +149,6 @@ bool InFlight::merge(const InFlight &other) {
   for (unsigned index = 0; index < isa::counterCount; ++index)
     grew |= sets[index].merge(other.sets[index]);
   return grew;
-}
-
-InFlight InFlightFlow::run(BlockId block, Pos end) const {
-  InFlight state = atEntry[block - window.begin];
-  program.forEachInst(block, end, [&](Pos, const Inst &inst) {
-    state.trust(inst);
-    state.issue(inst);
-  });
-  return state;
 }
 
 void InFlightFlow::solve() {
@@ -163,7 +173,12 @@ void InFlightFlow::solve() {
       if (!stale[id - window.begin])
         continue;
       stale[id - window.begin] = false;
-      InFlight state = run(id, graph[id].end);
+      bool leadsOn = false;
+      graph.forEachSuccessor(id, [&](BlockId next) { leadsOn |= window.holds(next); });
+      if (!leadsOn)
+        continue;
+      InFlight state = atEntry[id - window.begin];
+      program.forEachInst(id, [&](Pos, const Inst &inst) { state.pass(inst); });
       graph.forEachSuccessor(id, [&](BlockId next) {
         if (window.holds(next) && atEntry[next - window.begin].merge(state)) {
           stale[next - window.begin] = true;
@@ -177,7 +192,13 @@ void InFlightFlow::solve() {
 InFlight InFlightFlow::before(BlockId block, Pos at) {
   if (window.moveTo(program, block))
     solve();
-  return run(block, at);
+  if (std::exchange(lastBlock, block) != block || lastAt > at) {
+    last = atEntry[block - window.begin];
+    lastAt = program.graph[block].begin;
+  }
+  program.forEachInst(block, std::exchange(lastAt, at), at,
+                      [&](Pos, const Inst &inst) { last.pass(inst); });
+  return last;
 }
 
 } // namespace restep::analysis

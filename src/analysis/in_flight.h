@@ -19,6 +19,8 @@ struct InFlight {
   /// Drops what cannot be pending, given that `inst` is safe to issue.
   void trust(const isa::Inst &inst);
   void issue(const isa::Inst &inst);
+  /// Both of the above.
+  void pass(const isa::Inst &inst);
   bool merge(const InFlight &other);
 
   isa::RegisterSet &operator[](isa::Counter counter) { return sets[static_cast<size_t>(counter)]; }
@@ -41,12 +43,15 @@ public:
   InFlight before(Pos at) { return before(program.graph.blockAt(at), at); }
 
 private:
-  InFlight run(BlockId block, Pos end) const;
   void solve();
 
   const Program &program;
   Window window;
   std::vector<InFlight> atEntry;
+  /// The last answer, from which the next one in its block goes on.
+  BlockId lastBlock = noBlock;
+  Pos lastAt = 0;
+  InFlight last;
 };
 
 } // namespace restep::analysis

@@ -12,7 +12,7 @@ Live everything() { return {RegisterSet::all(), RegisterSet::all()}; }
 void Liveness::Effect::precede(const isa::Inst &inst) {
   isa::Uses uses(inst);
   for (const isa::Use &use : uses) {
-    if (use.writes() && use.registers.mayOverlap(isa::sgpr(isa::code::exec))) {
+    if (use.writes() && use.registers.code == isa::code::exec) {
       changesExec = true;
       exposed.active.copyVgprsFrom(exposed.read);
       killed.copyVgprsFrom({});
@@ -41,15 +41,23 @@ Live Liveness::Effect::applyTo(Live after) const {
   return after;
 }
 
-Liveness::Effect Liveness::effectOf(BlockId block, Pos from) {
+Liveness::Effect Liveness::effectOf(BlockId block, Pos from,
+                                    std::vector<std::pair<Pos, Effect>> *marks) {
+  Pos at = program.graph[block].end;
   decoded.clear();
-  program.forEachInst(block, program.graph[block].end, [&](Pos at, const isa::Inst &inst) {
-    if (at >= from)
-      decoded.push_back(inst);
-  });
+  program.forEachInst(block, from, at,
+                      [&](Pos, const isa::Inst &inst) { decoded.push_back(inst); });
   Effect effect;
-  for (const isa::Inst &inst : llvm::reverse(decoded))
-    effect.precede(inst);
+  for (const isa::Inst &inst : llvm::reverse(decoded)) {
+    bool isMarked = marks && inst.info().kind != isa::Class::plain && inst.op != isa::Op::s_clause;
+    if (isMarked)
+      marks->emplace_back(at, effect);
+    if (inst.family() != isa::Family::sopp || inst.info().traits)
+      effect.precede(inst);
+    at -= inst.size;
+    if (isMarked)
+      marks->emplace_back(at, effect);
+  }
   return effect;
 }
 
@@ -112,6 +120,14 @@ Live Liveness::before(BlockId block, Pos at) {
     solve();
   if (at == program.graph[block].begin)
     return atEntry[block - window.begin];
+  if (std::exchange(markedBlock, block) != block) {
+    marked.clear();
+    effectOf(block, at, &marked);
+  }
+  auto mark =
+      std::ranges::partition_point(marked, [&](const auto &entry) { return entry.first > at; });
+  if (mark != marked.end() && mark->first == at)
+    return mark->second.applyTo(after(block));
   return effectOf(block, at).applyTo(after(block));
 }
 

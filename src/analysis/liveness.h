@@ -33,7 +33,8 @@ private:
     bool changesExec = false;
   };
 
-  Effect effectOf(BlockId block, Pos from);
+  /// With `marks`, also notes the effect from each event, and from the instruction after it, on.
+  Effect effectOf(BlockId block, Pos from, std::vector<std::pair<Pos, Effect>> *marks = nullptr);
   Live after(BlockId block) const;
   void solve();
 
@@ -41,6 +42,9 @@ private:
   Window window;
   std::vector<Live> atEntry;
   std::vector<isa::Inst> decoded;
+  /// Sites come many to a block, and one walk through it serves them all. In reverse order.
+  BlockId markedBlock = noBlock;
+  std::vector<std::pair<Pos, Effect>> marked;
 };
 
 } // namespace restep::analysis

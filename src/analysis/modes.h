@@ -38,6 +38,12 @@ public:
   isa::Banks banksAfter(const isa::Inst &inst, Pos at, isa::Banks banks) const {
     if (inst.op != isa::Op::s_set_vgpr_msb && inst.info().kind != isa::Class::modeWrite)
       return banks;
+    // Only a MODE write just before it, or a computed jump, can leave a switch in doubt.
+    constexpr uint32_t setregMask = 0xfe000000, setregs = 0xb8000000;
+    auto mayWriteMode = [&](Pos word) { return (text->word(word) & setregMask) == setregs; };
+    if (inst.op == isa::Op::s_set_vgpr_msb && anywhereIn.empty() && !mayWriteMode(at - 1) &&
+        !mayWriteMode(at - 2))
+      return {static_cast<uint8_t>(inst.imm16())};
     return before(graph->blockAt(at), at + inst.size).banks;
   }
 

@@ -62,8 +62,10 @@ void OriginFinder::walk(Query query) {
   }
   for (Pos at = query.before; (at = text.sgprWriters.previous(block.begin, at)) != noPos;
        --budget) {
+    bool isCall = block.calls() && at == graph.transferOf(block).at;
+    if (!isCall && !isa::mayWriteSgprs(text.word(at), query.registers))
+      continue;
     Inst inst = text.decode(at);
-    bool isCall = block.calls() && at + inst.size == block.end;
     if (isCall && !crossCall(query, at))
       return;
     std::optional<Operand> written = writtenWithin(inst, query.registers);

@@ -28,6 +28,43 @@ std::vector<Pos> findAddressTaken(const Text &text) {
   return taken;
 }
 
+/// Adds the edges that tracing found, and drops those that it ruled out.
+void applyTraces(const Births &births, Graph &graph) {
+  for (auto [jump, target] : births.jumps) {
+    const Block &block = graph[graph.blockAt(jump)];
+    if (BlockId id = graph.blockStarting(target); id != noBlock && block.hasTransfer())
+      graph.transfers[block.target].targets.push_back(id);
+  }
+  for (const Decision &decision : births.decisions) {
+    BlockId id = graph.blockAt(decision.at);
+    Block &block = graph.blocks[id];
+    if (decision.since < block.begin || block.exit != isa::Class::conditionalBranch ||
+        !block.fallsThrough)
+      continue;
+    if (decision.isTaken)
+      block.fallsThrough = false;
+    else
+      block.target = id + 1;
+  }
+}
+
+/// Data among the code may have put the scan out of step, and a computed jump does not say where
+/// the code resumes. Returns a word that the scan passed over, but that would be a site.
+Pos findHiddenSite(const Program &program, const Function &function) {
+  const Text &text = program.text;
+  ArrayRef<Block> blocks = ArrayRef(program.graph.blocks)
+                               .slice(function.firstBlock, function.endBlock - function.firstBlock);
+  for (const Block &block :
+       blocks.drop_until([](const Block &block) { return block.role == Role::data; }))
+    for (Pos at = block.begin; at < block.end; ++at) {
+      isa::Class kind = text.decode(at).info().kind;
+      if ((!block.isCode() || !text.starts[at]) &&
+          (kind >= isa::Class::modeWrite || kind == isa::Class::addPc))
+        return at;
+    }
+  return noPos;
+}
+
 } // namespace
 
 Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &object,
@@ -65,11 +102,7 @@ Error Program::findControlFlow(unsigned jobs) {
       labels.push_back(target);
     graph.split(text, labels);
 
-    for (auto [jump, target] : births.jumps) {
-      const Block &block = graph[graph.blockAt(jump)];
-      if (BlockId id = graph.blockStarting(target); id != noBlock && block.hasTransfer())
-        graph.transfers[block.target].targets.push_back(id);
-    }
+    applyTraces(births, graph);
     std::vector<Pos> missed = markLive(text, births, addressTaken, graph);
     if (missed.empty())
       return Error::success();
@@ -172,6 +205,11 @@ Error Program::checkDecodable() const {
     if (block.role == Role::live && block.exit == isa::Class::invalid)
       return atPlace(placeOf(block.begin),
                      refuse("execution can reach a word that is no gfx1250 instruction"));
+  for (const Function &function : functions.all)
+    if (Pos at = function.hasComputedJump ? findHiddenSite(*this, function) : noPos; at != noPos)
+      return atPlace(
+          placeOf(at),
+          refuse("a computed jump may land on these words, which may be data or a site"));
   return Error::success();
 }
 

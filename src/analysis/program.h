@@ -29,12 +29,15 @@ public:
 
   /// The instruction at `at`, with the banks in force there.
   isa::Inst decode(Pos at) const { return text.decode(at, modes.before(at).banks); }
-  /// Calls `visit(pos, inst)` for the instructions of a block, from its start up to `end`.
-  void forEachInst(BlockId block, Pos end, auto visit) const {
+  /// Calls `visit(pos, inst)` for the instructions of a block, or for some of them.
+  void forEachInst(BlockId block, auto visit) const {
+    forEachInst(block, graph[block].begin, graph[block].end, visit);
+  }
+  void forEachInst(BlockId block, Pos begin, Pos end, auto visit) const {
     if (graph[block].isRun())
       return;
-    isa::Banks banks = modes.before(block, graph[block].begin).banks;
-    for (Pos at = graph[block].begin; at < end;) {
+    isa::Banks banks = modes.before(block, begin).banks;
+    for (Pos at = begin; at < end;) {
       isa::Inst inst = text.decode(at, banks);
       visit(at, inst);
       banks = modes.banksAfter(inst, at, banks);

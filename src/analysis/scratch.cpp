@@ -102,7 +102,7 @@ std::optional<Operand> Scratch::freshVgprs(unsigned count) {
   return std::nullopt;
 }
 
-std::optional<Operand> Scratch::spilledVgprs(unsigned count) {
+std::optional<Operand> Scratch::spilledVgprs(unsigned count, bool inEveryLane) {
   const Headroom &room = headroom();
   uint64_t slot = llvm::alignTo(room.used.scratchBytes, 4) + spilledBytes;
   if (!room.isKnown()) {
@@ -122,6 +122,14 @@ std::optional<Operand> Scratch::spilledVgprs(unsigned count) {
       saves.push_back(isa::privateStore(victim[part], slot + 4 * part));
       restores.push_back(isa::privateLoad(victim[part], slot + 4 * part));
     }
+    if (inEveryLane) {
+      // Subtracting from all ones inverts EXEC and leaves SCC alone. A replay must not see it.
+      constexpr Operand exec = isa::sgpr(isa::code::exec, 2);
+      isa::Inst invert = isa::make(isa::Op::s_sub_nc_u64, {exec, isa::imm(-1), exec});
+      isa::Inst drain = isa::waitFor(isa::Counter::translation);
+      saves.append({drain, invert, saves.back(), drain, invert});
+      restores.append({invert, drain, restores.back(), invert, drain});
+    }
     spilledBytes += 4 * count;
     needs.cover({0, 0, static_cast<unsigned>(slot + 4 * count)});
     return victim;
@@ -135,7 +143,7 @@ Operand Scratch::vgprs(unsigned count) {
   if (!found)
     found = freshVgprs(count);
   if (!found)
-    found = spilledVgprs(count);
+    found = spilledVgprs(count, false);
   return found ? claim(*found) : isa::vgpr(0, count);
 }
 
@@ -180,10 +188,10 @@ Operand Scratch::sgprs(unsigned count) {
     parking = deadVgprs(1, !allLanesActive);
   if (!parking)
     parking = freshVgprs(1);
-  if (!parking) {
-    failure = "no SGPR is free, and no VGPR is free to hold one";
+  if (!parking)
+    parking = spilledVgprs(1, !allLanesActive);
+  if (!parking)
     return isa::sgpr(0, count);
-  }
   claim(*parking);
   Operand victim = isa::sgpr(100 / count * count, count);
   while (taken.overlaps(victim))

@@ -55,6 +55,7 @@ public:
   const InFlight &inFlight() { return prepare().inFlight; }
   const Modes &modes() { return prepare().modes; }
 
+  /// `restores` is in reverse order.
   llvm::SmallVector<isa::Inst, 0> saves, restores;
   const char *failure = nullptr;
 
@@ -71,7 +72,7 @@ private:
   bool isIdle(const isa::Operand &candidate);
   std::optional<isa::Operand> deadVgprs(unsigned count, bool inEveryLane);
   std::optional<isa::Operand> freshVgprs(unsigned count);
-  std::optional<isa::Operand> spilledVgprs(unsigned count);
+  std::optional<isa::Operand> spilledVgprs(unsigned count, bool inEveryLane);
 
   Registers &registers;
   Pos at;

@@ -13,7 +13,6 @@ using isa::Class;
 
 /// An answer that has not settled after this many passes is given up as unknown.
 constexpr unsigned passLimit = 32;
-constexpr unsigned returnAddressRegister = 30;
 
 using ScalarSet = std::bitset<isa::code::zero>;
 
@@ -34,7 +33,7 @@ public:
   /// Returns whether it found a target that the graph lacked.
   bool findOrigins() {
     OriginFinder finder(text, births, graph);
-    bool grew = false;
+    bool grew = isReshaped = false;
     for (size_t index = 0; index < origins.size(); ++index) {
       Transfer &transfer = graph.transfers[index];
       const Block &block = graph[transfer.block];
@@ -51,7 +50,9 @@ public:
       for (uint64_t address : found.addresses) {
         BlockId target = graph.blockStarting(text.wordAt(address));
         if (target != noBlock && graph[target].isCode()) {
-          grew |= addTarget(transfer, target);
+          bool isNew = addTarget(transfer, target);
+          grew |= isNew;
+          isReshaped |= isNew && (!block.calls() || !graph.isEntry(target));
         } else {
           ++transfer.outsideTargets;
           transfer.unknown = true;
@@ -72,6 +73,9 @@ public:
     for (size_t index = 0; index < origins.size(); ++index)
       graph.transfers[index].unknown |= !origins[index].crossings.empty();
   }
+
+  /// Whether the last pass found a new way into some block, which the walks have yet to take.
+  bool isReshaped = false;
 
 private:
   static bool addTarget(Transfer &transfer, BlockId target) {
@@ -215,10 +219,11 @@ private:
 
 void resolveTargets(const Text &text, const Births &births, Graph &graph) {
   Resolver resolver(text, births, graph);
-  // A new edge is a new path for the walks, which may then find more.
   unsigned pass = 0;
-  for (; pass < passLimit && resolver.findOrigins(); ++pass)
-    graph.link();
+  do {
+    if (resolver.findOrigins())
+      graph.link();
+  } while (resolver.isReshaped && ++pass < passLimit);
   resolver.settle();
   if (pass == passLimit)
     for (Transfer &transfer : graph.transfers)

@@ -13,6 +13,7 @@ using isa::Class;
 
 /// Enough code for one thread to take at a time.
 constexpr Pos batchWords = 64 * 1024;
+constexpr Pos prefetchWords = 512;
 
 } // namespace
 
@@ -96,10 +97,15 @@ void Text::findLandmarks() {
   std::ranges::sort(landmarks, {}, [](const Landmark &landmark) {
     return std::tuple(landmark.begin, landmark.kind, !landmark.isGlobal, landmark.name);
   });
+  functionSymbols = Bitmap(limit());
+  for (const Landmark &landmark : landmarks)
+    if (landmark.kind != data)
+      functionSymbols.set(landmark.begin);
 }
 
 void Text::scan(ArrayRef<Pos> restarts, unsigned jobs) {
-  starts = bankSwitches = sgprWriters = directTargets = Bitmap(limit());
+  for (Bitmap *bitmap : {&starts, &bankSwitches, &sgprWriters, &directTargets})
+    *bitmap = Bitmap(limit());
   Bitmap breaks(limit());
   for (const Landmark &landmark : landmarks) {
     breaks.set(landmark.begin);
@@ -142,17 +148,24 @@ void Text::scanRange(Pos begin, Pos end, std::vector<Event> &found) {
   for (size_t at = begin; at < end;) {
     const size_t group = at, groupEnd = std::min((at | 63) + 1, fastEnd);
     uint64_t started = 0, switches = 0, writers = 0;
+    for (size_t line = 0; line < 4; ++line)
+      __builtin_prefetch(file + std::min<size_t>(at + prefetchWords + line * 16, end) * 4);
     while (at < groupEnd) {
       isa::QuickScan quick = isa::quickScan(load<uint64_t>(file + at * 4));
       uint64_t bit = uint64_t{1} << at % 64;
       started |= bit;
-      if (!quick.plain) [[unlikely]] {
+      if (!quick.isPlain()) [[unlikely]] {
         at = scanUnusual(at, end, found);
         continue;
       }
       switches |= bit & -uint64_t{quick.entry.switchesBanks};
       writers |= bit & -uint64_t{quick.entry.writesSgpr};
-      at += quick.words;
+      // As a branch, this lets the processor start on the next instruction before it has the marks.
+      at += quick.fixedWords;
+      if (quick.marks) [[unlikely]] {
+        at += quick.words() - quick.fixedWords;
+        asm volatile("");
+      }
     }
     if (group >= fastEnd) {
       started = uint64_t{1} << at % 64;

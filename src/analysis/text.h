@@ -76,10 +76,11 @@ public:
   std::vector<CodeSection> sectionsByAddress; ///< The same ones.
   std::vector<Landmark> landmarks;            ///< By position, kernels first.
   std::vector<Event> events;
-  Bitmap starts;        ///< Of instructions and of runs.
-  Bitmap bankSwitches;  ///< s_set_vgpr_msb.
-  Bitmap sgprWriters;   ///< Instructions that may write s0 to s105 or VCC.
-  Bitmap directTargets; ///< Of anything that looks like a direct branch or call.
+  Bitmap functionSymbols; ///< Where kernels and functions with symbols begin.
+  Bitmap starts;          ///< Of instructions and of runs.
+  Bitmap bankSwitches;    ///< s_set_vgpr_msb.
+  Bitmap sgprWriters;     ///< Instructions that may write s0 to s105 or VCC.
+  Bitmap directTargets;   ///< Of anything that looks like a direct branch or call.
 
 private:
   Error findSections();

@@ -86,6 +86,12 @@ Values::Effect Values::execute(const Inst &original, Pos at, std::optional<uint6
   if (literal)
     inst.words[1] = *literal;
   Effect effect;
+  if (!isa::isScalarAlu(inst.family()) && llvm::none_of(isa::Uses(inst), [&](const isa::Use &use) {
+        return llvm::any_of(slots, [&](const Slot &slot) {
+          return unsigned(slot.code - use.registers.code) < use.registers.count;
+        });
+      }))
+    return effect;
   if (!addToPair(inst, at, literal, effect) && !addToHalf(inst, at, effect) && !fold(inst) &&
       !moveLane(inst, effect))
     spread(inst, effect);

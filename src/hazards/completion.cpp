@@ -2,8 +2,6 @@
 #include "isa/encode.h"
 #include "isa/matrix.h"
 
-#include <set>
-
 namespace restep::hazards {
 namespace {
 
@@ -19,47 +17,39 @@ bool touches(const Inst &inst, const isa::RegisterSet &results) {
   });
 }
 
-/// Follows the one path from `at`, and gathers the products on it that the same wait covers.
-/// Returns where that wait is missing, if it is.
-std::optional<Cursor> findMissingWait(const Stream &stream, Cursor at, const Paddings &paddings,
-                                      std::set<Cursor> &covered) {
+/// Follows the one path from a product, and marks those on it that the same wait covers. Returns
+/// where that wait is missing, if it is.
+Node *findMissingWait(Stream &stream, Node *at) {
   isa::RegisterSet results;
-  llvm::SmallVector<Cursor, 2> next;
-  std::optional<Cursor> prefix;
+  llvm::SmallVector<Node *, 2> next;
+  Node *prefix = nullptr;
   for (unsigned idle = 0;; ++idle) {
-    Inst inst = stream[at];
-    auto padding = paddings.find(at);
-    if (!results.empty()) {
-      if (isa::drains(inst, isa::Counter::valuResult) ||
-          (padding != paddings.end() && padding->second.waitsForResults))
-        return std::nullopt;
-      if (touches(inst, results) || idle > (stream.isEdited() ? placedWithin : foundWithin))
-        return prefix.value_or(at);
-    }
+    const Inst &inst = at->inst;
+    if (idle && (isa::drains(inst, isa::Counter::valuResult) || at->padding.waitsForResults))
+      return nullptr;
+    if (idle && (touches(inst, results) || idle > (stream.isEdited() ? placedWithin : foundWithin)))
+      return prefix ? prefix : at;
     if (inst.has(isa::narrowFloatProduct)) {
       results.add(inst.operand(0));
-      covered.insert(at);
+      at->isCovered = true;
       idle = 0;
     }
-    bool isPrefix = inst.info().kind == isa::Class::matrix && !isa::isProduct(inst);
-    prefix = isPrefix ? std::optional(at) : std::nullopt;
+    prefix = inst.info().kind == isa::Class::matrix && !isa::isProduct(inst) ? at : nullptr;
 
     next.clear();
-    bool inSight = stream.successors(at, next);
-    if (!inSight || next.size() != 1)
-      return inst.has(isa::narrowFloatProduct) ? std::nullopt : std::optional(at);
+    if (!stream.successors(at, next) || next.size() != 1)
+      return idle ? at : nullptr;
     at = next[0];
   }
 }
 
 } // namespace
 
-void addCompletionWaits(const Stream &stream, ArrayRef<Cursor> products, Paddings &paddings) {
-  std::set<Cursor> covered;
-  for (Cursor product : products)
-    if (!covered.contains(product) && stream[product].has(isa::narrowFloatProduct))
-      if (std::optional<Cursor> missing = findMissingWait(stream, product, paddings, covered))
-        paddings[*missing].waitsForResults = true;
+void addCompletionWaits(Stream &stream, ArrayRef<Node *> products) {
+  for (Node *product : products)
+    if (!product->isCovered && product->inst.has(isa::narrowFloatProduct))
+      if (Node *missing = findMissingWait(stream, product))
+        missing->padding.waitsForResults = true;
 }
 
 } // namespace restep::hazards

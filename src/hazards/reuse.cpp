@@ -5,7 +5,20 @@ namespace restep::hazards {
 
 rules::Edits withoutStaleReuseHints(const analysis::Program &program,
                                     const analysis::Function &function, rules::Edits edits) {
-  std::vector<Cursor> products = Stream(program, function, nullptr).products();
+  std::vector<Pos> products;
+  bool hasHints = false;
+  for (const analysis::Event &event : program.text.eventsIn(function.begin, function.end)) {
+    if (event.kind != isa::Class::matrix ||
+        !program.graph[program.graph.blockAt(event.at)].isCode())
+      continue;
+    if (isa::Inst inst = program.text.decode(event.at); isa::isProduct(inst)) {
+      products.push_back(event.at);
+      hasHints |= isa::clearReuseHints(inst);
+    }
+  }
+  if (!hasHints)
+    return edits;
+
   auto isEditedWithin = [&](Pos first, Pos last) {
     for (const rules::Edit *edit = edits.from(first); edit != edits.end() && edit->at <= last;
          ++edit)
@@ -13,8 +26,8 @@ rules::Edits withoutStaleReuseHints(const analysis::Program &program,
         return true;
     return false;
   };
-  const bool hasEditedProduct = llvm::any_of(
-      products, [&](Cursor product) { return isEditedWithin(product.at, product.at); });
+  const bool hasEditedProduct =
+      llvm::any_of(products, [&](Pos product) { return isEditedWithin(product, product); });
 
   rules::Edits result;
   const rules::Edit *edit = edits.list.data();
@@ -23,7 +36,7 @@ rules::Edits withoutStaleReuseHints(const analysis::Program &program,
       result.add(edit->at, edits.codeOf(*edit), edit->replacedWords);
   };
   for (size_t index = 0; index < products.size(); ++index) {
-    Pos at = products[index].at;
+    Pos at = products[index];
     copyUpTo(at);
     if (!result.list.empty() && result.list.back().at == at && result.list.back().replacedWords) {
       for (isa::Inst &inst : llvm::MutableArrayRef(result.code).take_back(result.list.back().count))
@@ -34,8 +47,8 @@ rules::Edits withoutStaleReuseHints(const analysis::Program &program,
     isa::Inst inst = program.text.decode(at);
     if (!isa::clearReuseHints(inst))
       continue;
-    Pos previous = products[index ? index - 1 : index].at;
-    Pos next = products[std::min(index + 1, products.size() - 1)].at;
+    Pos previous = products[index ? index - 1 : index];
+    Pos next = products[std::min(index + 1, products.size() - 1)];
     // Across a branch, any product may be the neighbour.
     bool isInside = previous < at && at < next &&
                     program.graph.blockAt(previous) == program.graph.blockAt(next);

@@ -27,54 +27,55 @@ Gap gapAfter(const Inst &product) {
 
 class Producer {
 public:
-  Producer(const Stream &stream, Cursor at) : stream(stream), at(at), product(stream[at]) {}
+  Producer(Stream &stream, Node *node) : stream(stream), node(node), gap(gapAfter(node->inst)) {
+    for (unsigned index = 0; index < operands.size(); ++index)
+      operands[index] = node->inst.operand(index);
+  }
 
   /// Calls `report(consumer, missing)` for each instruction that comes too soon on some path.
-  void findConsumers(const Paddings &paddings, auto report) const {
-    Gap gap = gapAfter(product);
-    unsigned longest = std::max(gap.beforeProduct, gap.beforeValu);
-    std::map<Cursor, unsigned> fewestAtLabel;
-    llvm::SmallVector<std::pair<Cursor, unsigned>> paths;
-    llvm::SmallVector<Cursor, 2> next;
-    auto advance = [&](Cursor from, unsigned slots) {
+  void findConsumers(auto report) const {
+    const unsigned longest = std::max(gap.beforeProduct, gap.beforeValu);
+    llvm::SmallDenseMap<Node *, unsigned> fewestAtBlock;
+    llvm::SmallVector<std::pair<Node *, unsigned>> paths = {{node, 0}};
+    llvm::SmallVector<Node *, 2> next;
+    for (bool isFirst = true; !paths.empty(); isFirst = false) {
+      auto [at, slots] = paths.pop_back_val();
+      if (!isFirst)
+        slots = pass(at, slots, report);
+      while (slots < longest && !at->endsBlock)
+        slots = pass(++at, slots, report);
+      if (slots >= longest)
+        continue;
       next.clear();
       // What follows a call or a return may depend on anything.
-      if (!stream.successors(from, next))
-        return report(from, longest - slots), void();
-      for (Cursor to : next) {
-        bool isStep = next.size() == 1 && to > from;
-        auto [known, added] =
-            isStep ? std::pair(fewestAtLabel.end(), true) : fewestAtLabel.try_emplace(to, slots);
-        if (added || std::exchange(known->second, std::min(known->second, slots)) > slots)
+      if (!stream.successors(at, next)) {
+        report(at, longest - slots);
+        continue;
+      }
+      for (Node *to : next) {
+        auto [fewest, added] = fewestAtBlock.try_emplace(to, slots);
+        if (added || std::exchange(fewest->second, std::min(fewest->second, slots)) > slots)
           paths.emplace_back(to, slots);
       }
-    };
-
-    if (longest)
-      advance(at, 0);
-    while (!paths.empty()) {
-      auto [cursor, slots] = paths.pop_back_val();
-      if (auto padding = paddings.find(cursor); padding != paddings.end())
-        slots += padding->second.nops;
-      Inst inst = stream[cursor];
-      // A prefix that stands apart is judged as the product after it, from which nothing may part
-      // it.
-      if (inst.info().kind == isa::Class::matrix && !isa::isProduct(inst)) {
-        if (unsigned needed = gapBefore(stream[{cursor.at + inst.size}], gap); slots < needed)
-          report(cursor, needed - slots), slots = needed;
-      } else if (isa::isVectorAlu(inst.family())) {
-        if (unsigned needed = gapBefore(inst, gap); slots < needed)
-          report(cursor, needed - slots), slots = needed;
-        ++slots;
-      }
-      if (slots < longest)
-        advance(cursor, slots);
     }
   }
 
 private:
-  unsigned gapBefore(const Inst &inst, Gap gap) const {
-    Operand result = product.operand(0);
+  /// Returns the slots that have passed after `at`.
+  unsigned pass(Node *at, unsigned slots, auto &report) const {
+    slots += at->padding.nops;
+    if (!isa::isVectorAlu(at->inst.family()))
+      return slots;
+    // A prefix that stands apart is judged as the product after it, from which nothing may part it.
+    bool isPrefix = at->inst.info().kind == isa::Class::matrix && !isa::isProduct(at->inst);
+    unsigned needed = gapBefore(isPrefix && !at->endsBlock ? at[1].inst : at->inst);
+    if (slots < needed)
+      report(at, needed - slots);
+    return std::max(slots, needed) + !isPrefix;
+  }
+
+  unsigned gapBefore(const Inst &inst) const {
+    const Operand &result = operands[0];
     if (isa::isProduct(inst)) {
       bool depends = result.mayOverlap(inst.operand(1)) || result.mayOverlap(inst.operand(2)) ||
                      (isa::isSparse(inst) && result.mayOverlap(inst.operand(3)));
@@ -86,40 +87,39 @@ private:
     for (const isa::Use &use : isa::Uses(inst)) {
       if (!use.registers.isVgpr())
         continue;
-      if (inst.has(isa::indexed) || use.registers.mayOverlap(result))
-        return gap.beforeValu;
-      for (unsigned source = 1; use.writes() && source < 4; ++source)
-        if (use.registers.mayOverlap(product.operand(source)))
+      for (const Operand &operand : ArrayRef(operands).take_front(use.writes() ? 4 : 1))
+        if (inst.has(isa::indexed) || use.registers.mayOverlap(operand))
           return gap.beforeValu;
     }
     return 0;
   }
 
-  const Stream &stream;
-  Cursor at;
-  Inst product;
+  Stream &stream;
+  Node *node;
+  Gap gap;
+  std::array<Operand, 4> operands;
 };
 
 } // namespace
 
-void addSpacing(const Stream &stream, ArrayRef<Cursor> products, Paddings &paddings) {
+void addSpacing(Stream &stream, ArrayRef<Node *> products) {
   // Padding one consumer also spaces the later ones, so they are served in order.
-  std::vector<std::pair<Cursor, Cursor>> conflicts;
-  for (Cursor product : products)
-    Producer(stream, product).findConsumers({}, [&](Cursor consumer, unsigned) {
+  std::vector<std::pair<Node *, Node *>> conflicts;
+  for (Node *product : products)
+    Producer(stream, product).findConsumers([&](Node *consumer, unsigned) {
       conflicts.emplace_back(consumer, product);
     });
-  llvm::sort(conflicts);
-  conflicts.erase(llvm::unique(conflicts), conflicts.end());
+  std::ranges::sort(conflicts, {}, [](auto conflict) {
+    return std::pair(conflict.first->place(), conflict.second->place());
+  });
 
   for (auto [consumer, product] : conflicts) {
     unsigned missing = 0;
-    Producer(stream, product).findConsumers(paddings, [&](Cursor found, unsigned count) {
+    Producer(stream, product).findConsumers([&](Node *found, unsigned count) {
       if (found == consumer)
         missing = std::max(missing, count);
     });
-    if (missing)
-      paddings[consumer].nops += missing;
+    consumer->padding.nops += missing;
   }
 }
 

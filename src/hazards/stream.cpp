@@ -5,82 +5,92 @@
 
 namespace restep::hazards {
 
-using analysis::BlockId;
 using rules::Edit;
 
-const Edit *Stream::editAt(Pos at) const {
-  const Edit *edit = edits ? edits->from(at) : nullptr;
-  return edit && edit != edits->end() && edit->at == at ? edit : nullptr;
+std::vector<Node> &Stream::nodesOf(BlockId id) {
+  std::vector<Node> &nodes = decoded[id];
+  if (!nodes.empty())
+    return nodes;
+  const analysis::Block &block = program.graph[id];
+  const Edit *edit = edits ? edits->from(block.begin) : nullptr;
+  nodes.reserve(block.end - block.begin);
+  program.forEachInst(id, [&](Pos at, const isa::Inst &inst) {
+    uint16_t step = 0;
+    if (edits && edit != edits->end() && edit->at == at) {
+      for (const isa::Inst &added : edits->codeOf(*edit))
+        nodes.push_back({added, {at, step++}, id});
+      if (edit++->replacedWords)
+        return;
+    }
+    nodes.push_back({inst, {at, step}, id});
+  });
+  nodes.back().endsBlock = true;
+  return nodes;
 }
 
-isa::Inst Stream::operator[](Cursor cursor) const {
-  const Edit *edit = editAt(cursor.at);
-  if (edit && cursor.step < edit->count)
-    return edits->codeOf(*edit)[cursor.step];
-  return program.decode(cursor.at);
-}
-
-bool Stream::successors(Cursor cursor, llvm::SmallVectorImpl<Cursor> &next) const {
-  const Edit *edit = editAt(cursor.at);
-  if (edit && cursor.step + 1 < edit->count + !edit->replacedWords) {
-    next.push_back({cursor.at, cursor.step + 1});
-    return true;
-  }
+bool Stream::leave(BlockId id, llvm::SmallVectorImpl<Node *> &next) {
   const analysis::Graph &graph = program.graph;
-  BlockId id = graph.blockAt(cursor.at);
   const analysis::Block &block = graph[id];
-  if (Pos at = program.text.starts.next(cursor.at + 1, block.end); at < block.end) {
-    next.push_back({at});
-    return true;
-  }
-
   bool inSight = !block.branches() || block.target != analysis::noBlock;
   if (block.hasTransfer())
     inSight =
         !block.calls() && !graph.transferOf(block).returns && !graph.transferOf(block).unknown;
   graph.forEachSuccessor(id, [&](BlockId to) {
     // Another function's edits are not ours to see.
-    if (edits && !holds({graph[to].begin}))
+    if (edits && (to < function.firstBlock || to >= function.endBlock))
       inSight = false;
     else if (!graph[to].isRun())
-      next.push_back({graph[to].begin});
+      next.push_back(nodesOf(to).data());
   });
   return inSight;
 }
 
-std::vector<Cursor> Stream::products() const {
-  std::vector<Cursor> found;
+std::vector<Node *> Stream::products() {
+  std::vector<Node *> found;
   for (BlockId id = function.firstBlock; id < function.endBlock; ++id) {
-    for (const analysis::Event &event : program.graph.eventsOf(id)) {
-      if (event.kind != isa::Class::matrix || !program.graph[id].isCode())
-        continue;
-      const Edit *edit = editAt(event.at);
-      for (uint32_t step = 0; step < (edit ? edit->count + !edit->replacedWords : 1); ++step)
-        if (isa::isProduct((*this)[{event.at, step}]))
-          found.push_back({event.at, step});
-    }
+    if (!program.graph[id].isCode() ||
+        llvm::none_of(program.graph.eventsOf(id),
+                      [](const auto &event) { return event.kind == isa::Class::matrix; }))
+      continue;
+    for (Node &node : nodesOf(id))
+      if (isa::isProduct(node.inst))
+        found.push_back(&node);
   }
   return found;
 }
 
-rules::Edits withPaddings(const rules::Edits &edits, const Paddings &paddings) {
+std::vector<Padding> Stream::paddings() const {
+  std::vector<Padding> found;
+  for (const auto &[id, nodes] : decoded)
+    for (const Node &node : nodes)
+      if (node.padding.nops || node.padding.waitsForResults)
+        found.push_back(node.padding);
+  std::ranges::sort(found, {},
+                    [](const Padding &padding) { return std::pair(padding.at, padding.step); });
+  return found;
+}
+
+rules::Edits withPaddings(const rules::Edits &edits, ArrayRef<Padding> paddings) {
+  const isa::Inst nop = isa::make(isa::Op::v_nop), wait = isa::waitFor(isa::Counter::valuResult);
   rules::Edits result;
-  auto padding = paddings.begin();
-  auto padUpTo = [&](Cursor limit) {
-    for (; padding != paddings.end() && padding->first <= limit; ++padding) {
-      llvm::SmallVector<isa::Inst> code(padding->second.nops, isa::make(isa::Op::v_nop));
-      if (padding->second.waitsForResults)
-        code.push_back(isa::waitFor(isa::Counter::valuResult));
-      result.add(padding->first.at, code, 0);
+  result.code.reserve(edits.code.size() + 4 * paddings.size());
+  auto padUpTo = [&](Pos at, uint32_t step) {
+    for (; !paddings.empty() &&
+           std::pair(paddings[0].at, uint32_t{paddings[0].step}) <= std::pair(at, step);
+         paddings = paddings.drop_front()) {
+      for (unsigned count = 0; count < paddings[0].nops; ++count)
+        result.add(paddings[0].at, nop, 0);
+      if (paddings[0].waitsForResults)
+        result.add(paddings[0].at, wait, 0);
     }
   };
   for (const Edit &edit : edits.list) {
     for (uint32_t step = 0; step <= edit.count; ++step) {
-      padUpTo({edit.at, step});
+      padUpTo(edit.at, step);
       result.add(edit.at, edits.codeOf(edit).drop_front(step).take_front(1), edit.replacedWords);
     }
   }
-  padUpTo({analysis::noPos});
+  padUpTo(analysis::noPos, 0);
   return result;
 }
 

@@ -3,20 +3,32 @@
 
 #include "rules/edits.h"
 
-#include <map>
+#include <llvm/ADT/DenseMap.h>
 
 namespace restep::hazards {
 
+using analysis::BlockId;
 using analysis::Pos;
 
-/// The `step`th instruction of those that stand for the old one at `at`.
-struct Cursor {
+/// What has to go in front of the `step`th instruction of those that stand for the one at `at`.
+struct Padding {
   Pos at = 0;
-  uint32_t step = 0;
-
-  auto operator<=>(const Cursor &) const = default;
+  uint16_t step = 0;
+  uint8_t nops = 0;
+  bool waitsForResults = false;
 };
 
+struct Node {
+  isa::Inst inst;
+  Padding padding;
+  BlockId block = 0;
+  bool endsBlock = false; ///< Otherwise the next node in memory follows it.
+  bool isCovered = false; ///< A product for which a completion wait has been found or added.
+
+  auto place() const { return std::pair(padding.at, padding.step); }
+};
+
+/// Decodes a block when it is first asked for.
 class Stream {
 public:
   /// Without edits it reads the code as it is, and follows jumps into other functions.
@@ -24,32 +36,30 @@ public:
          const rules::Edits *edits)
       : program(program), function(function), edits(edits) {}
 
-  isa::Inst operator[](Cursor cursor) const;
-  /// Appends the instructions that may run next. Returns false if one of them is out of sight.
-  bool successors(Cursor cursor, llvm::SmallVectorImpl<Cursor> &next) const;
-  /// Every matrix product, in order of position.
-  std::vector<Cursor> products() const;
-  bool isEdited() const { return edits; }
-  bool holds(Cursor cursor) const {
-    return cursor.at >= function.begin && cursor.at < function.end;
+  /// Appends the nodes that may run next. Returns false if one of them is out of sight.
+  bool successors(Node *node, llvm::SmallVectorImpl<Node *> &next) {
+    if (node->endsBlock)
+      return leave(node->block, next);
+    next.push_back(node + 1);
+    return true;
   }
+  /// Every matrix product, in order of position.
+  std::vector<Node *> products();
+  /// Those that ask for anything, in order of position.
+  std::vector<Padding> paddings() const;
+  bool isEdited() const { return edits; }
 
 private:
-  const rules::Edit *editAt(Pos at) const;
+  std::vector<Node> &nodesOf(BlockId id);
+  bool leave(BlockId id, llvm::SmallVectorImpl<Node *> &next);
 
   const analysis::Program &program;
   const analysis::Function &function;
   const rules::Edits *edits;
+  llvm::DenseMap<BlockId, std::vector<Node>> decoded;
 };
-
-/// What has to go in front of one instruction.
-struct Padding {
-  unsigned nops = 0;
-  bool waitsForResults = false;
-};
-using Paddings = std::map<Cursor, Padding>;
 
 /// `edits` with `paddings` made part of them.
-rules::Edits withPaddings(const rules::Edits &edits, const Paddings &paddings);
+rules::Edits withPaddings(const rules::Edits &edits, ArrayRef<Padding> paddings);
 
 } // namespace restep::hazards

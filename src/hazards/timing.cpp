@@ -2,14 +2,13 @@
 
 namespace restep::hazards {
 
-Paddings findPaddings(const Stream &stream, rules::RuleSet rules) {
-  Paddings paddings;
-  std::vector<Cursor> products = stream.products();
+std::vector<Padding> findPaddings(Stream stream, rules::RuleSet rules) {
+  std::vector<Node *> products = stream.products();
   if (rules.has(rules::Rule::wmmaCompletion))
-    addCompletionWaits(stream, products, paddings);
+    addCompletionWaits(stream, products);
   if (rules.has(rules::Rule::wmmaSpacing))
-    addSpacing(stream, products, paddings);
-  return paddings;
+    addSpacing(stream, products);
+  return stream.paddings();
 }
 
 } // namespace restep::hazards

@@ -9,13 +9,13 @@
 namespace restep::hazards {
 
 /// What the timing rules among `rules` add to a stream.
-Paddings findPaddings(const Stream &stream, rules::RuleSet rules);
+std::vector<Padding> findPaddings(Stream stream, rules::RuleSet rules);
 
 /// Adds the v_nop that are missing between each product and whatever depends on it.
-void addSpacing(const Stream &stream, ArrayRef<Cursor> products, Paddings &paddings);
+void addSpacing(Stream &stream, ArrayRef<Node *> products);
 
 /// Adds one wait for each run of independent 8-, 6- and 4-bit float products, as late as is safe.
-void addCompletionWaits(const Stream &stream, ArrayRef<Cursor> products, Paddings &paddings);
+void addCompletionWaits(Stream &stream, ArrayRef<Node *> products);
 
 /// A hint to reuse A or B holds only while the neighbouring product is as it was, and adjacent.
 rules::Edits withoutStaleReuseHints(const analysis::Program &program,

@@ -64,6 +64,9 @@ unsigned memoryRegisters(const Inst &inst, const Field &field) {
       number += bankSize * inst.banks.of(field.role);
     else
       unknownBank = field.role;
+  } else if (count > 1 && number < code::null) {
+    // Hardware ignores the low bits of a scalar tuple's number.
+    number &= count == 2 ? ~1U : ~3U;
   }
   return {static_cast<uint16_t>(number), static_cast<uint8_t>(count), unknownBank, literal};
 }

@@ -47,14 +47,23 @@ struct Inst {
   std::optional<uint64_t> constant64(unsigned index) const;
 };
 
-inline Inst decode(const uint8_t *at, size_t availableWords, Banks banks = {}) {
+[[gnu::always_inline]] inline Inst decode(const uint8_t *at, size_t availableWords,
+                                          Banks banks = {}) {
   Scanned scanned = scan(at, availableWords);
   Inst inst{{}, scanned.op, scanned.words, banks};
-  if (availableWords >= 4)
+  if (availableWords >= 4) [[likely]]
     std::memcpy(inst.words.data(), at, sizeof inst.words);
   else
     std::memcpy(inst.words.data(), at, availableWords * 4);
   return inst;
+}
+
+/// False if the first word alone shows that an instruction writes none of these scalar registers.
+inline bool mayWriteSgprs(uint32_t word, const Operand &registers) {
+  constexpr uint32_t sop1 = 0x17d, vop1 = 0x3f, firstIndexed = 0x40;
+  if (word >> 30 == 2 && (word >> 23 != sop1 || (word >> 8 & 0xff) < firstIndexed))
+    return sgpr(word >> 16 & 0x7e, 2).mayOverlap(registers);
+  return word >> 31 || word >> 25 == vop1 || registers.mayOverlap(vcc);
 }
 
 struct Use {

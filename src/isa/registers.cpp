@@ -24,15 +24,6 @@ std::optional<uint32_t> Operand::constant() const {
   return std::nullopt;
 }
 
-bool Operand::mayOverlap(const Operand &other) const {
-  if (!isRegister() || !other.isRegister() || isVgpr() != other.isVgpr())
-    return false;
-  if (unknownBank == other.unknownBank)
-    return code < other.end() && other.code < end();
-  return unsigned(other.code - code) % bankSize < count ||
-         unsigned(code - other.code) % bankSize < other.count;
-}
-
 Operand imm(uint32_t value) {
   if (value < firstNegative - code::zero)
     return {static_cast<uint16_t>(code::zero + value)};

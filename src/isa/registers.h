@@ -47,7 +47,13 @@ struct Operand {
 
   /// The value of a constant, as a 32-bit operand.
   std::optional<uint32_t> constant() const;
-  bool mayOverlap(const Operand &other) const;
+  bool mayOverlap(const Operand &other) const {
+    if (unknownBank == other.unknownBank)
+      return code < other.end() && other.code < end() && isRegister() && other.isRegister();
+    return isVgpr() && other.isVgpr() &&
+           (unsigned(other.code - code) % bankSize < count ||
+            unsigned(code - other.code) % bankSize < other.count);
+  }
   bool operator==(const Operand &) const = default;
 };
 

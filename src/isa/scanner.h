@@ -23,10 +23,16 @@ struct Scanned {
 };
 
 struct QuickScan {
+  /// If not, `words()` may be wrong: ask scan().
+  bool isPlain() const { return !((marks | alwaysMarked) & entry.slowMarks); }
+  unsigned words() const {
+    constexpr unsigned anyExtraWord =
+        extraWord * (1 + (1 << marksPerField) + (1 << 2 * marksPerField));
+    return fixedWords + ((marks & anyExtraWord) != 0);
+  }
+
   ScanEntry entry;
-  unsigned words;
-  /// If not, `words` may be wrong: ask scan().
-  bool plain;
+  unsigned fixedWords, marks;
 };
 
 /// `head` is the instruction's first eight bytes.
@@ -36,8 +42,7 @@ inline QuickScan quickScan(uint64_t head) {
   unsigned second = sourceMarks[head >> row.sourceShift[1] & row.sourceMask[1]];
   unsigned third = sourceMarks[head >> row.sourceShift[2] & row.sourceMask[2]];
   ScanEntry entry = scanEntries[row.firstEntry + (head >> row.opcodeShift & row.opcodeMask)];
-  unsigned marks = alwaysMarked | first | second << marksPerField | third << 2 * marksPerField;
-  return {entry, row.words + ((first | second | third) & extraWord), !(marks & entry.slowMarks)};
+  return {entry, row.words, first | second << marksPerField | third << 2 * marksPerField};
 }
 
 Scanned scanSlowly(const uint8_t *at, size_t availableWords);
@@ -46,8 +51,8 @@ Scanned scanSlowly(const uint8_t *at, size_t availableWords);
 inline Scanned scan(const uint8_t *at, size_t availableWords) {
   if (availableWords >= 4) {
     QuickScan quick = quickScan(load<uint64_t>(at));
-    if (quick.plain)
-      return {static_cast<Op>(quick.entry.op), static_cast<uint8_t>(quick.words), Class::plain};
+    if (quick.isPlain()) [[likely]]
+      return {static_cast<Op>(quick.entry.op), static_cast<uint8_t>(quick.words()), Class::plain};
   }
   return scanSlowly(at, availableWords);
 }

@@ -51,13 +51,15 @@ private:
   }
 
   void addTiming(const analysis::Function &function, rules::Edits &edits) {
-    hazards::Paddings paddings = hazards::findPaddings({program, function, &edits}, settings.rules);
-    for (const auto &[cursor, padding] : paddings) {
+    std::vector<hazards::Padding> paddings =
+        hazards::findPaddings({program, function, &edits}, settings.rules);
+    for (const hazards::Padding &padding : paddings) {
       count(Rule::wmmaSpacing, padding.nops);
       count(Rule::wmmaCompletion, padding.waitsForResults);
     }
-    edits =
-        hazards::withoutStaleReuseHints(program, function, hazards::withPaddings(edits, paddings));
+    if (!paddings.empty())
+      edits = hazards::withPaddings(edits, paddings);
+    edits = hazards::withoutStaleReuseHints(program, function, std::move(edits));
   }
 
   const analysis::Program &program;

@@ -16,6 +16,39 @@ unsigned sgprCountFor(const analysis::Resources &needs, unsigned declared,
   return needs.sgprs + (used.vcc ? vccCount : 0);
 }
 
+/// Nothing in the object takes the address of an uncalled function, but a host could read it from
+/// the symbols. So a kernel with an unresolved call covers each that it has the registers to run.
+void coverUncalledFunctions(const analysis::Program &program, analysis::Headrooms &headrooms,
+                            ArrayRef<uint32_t> needy, std::vector<analysis::Resources> &needs) {
+  const analysis::Functions &functions = program.functions;
+  if (functions.callers[functions.anywhere()].empty())
+    return;
+  std::vector<analysis::Resources> byAllocation(isa::vgprCount + 1);
+  for (uint32_t function : needy)
+    if (std::optional<analysis::Headroom> room = headrooms.ifSolved(function);
+        room && room->isUncalled())
+      byAllocation[room->used.vgprs].cover(needs[function]);
+  for (size_t count = 1; count < byAllocation.size(); ++count)
+    byAllocation[count].cover(byAllocation[count - 1]);
+
+  std::vector<bool> callsAnywhere(needs.size());
+  for (std::vector<uint32_t> pending = {functions.anywhere()}; !pending.empty();) {
+    uint32_t callee = pending.back();
+    pending.pop_back();
+    for (uint32_t caller : functions.callers[callee])
+      if (!callsAnywhere[caller]) {
+        callsAnywhere[caller] = true;
+        pending.push_back(caller);
+      }
+  }
+  for (const analysis::Landmark &landmark : program.text.landmarks) {
+    uint32_t function = program.graph[program.graph.blockAt(landmark.begin)].function;
+    if (landmark.kind == analysis::Landmark::Kind::kernel && callsAnywhere[function])
+      needs[function].cover(
+          byAllocation[program.text.object->kernels[landmark.kernel].descriptor.vgprs()]);
+  }
+}
+
 } // namespace
 
 void declareResources(const analysis::Program &program, analysis::Headrooms &headrooms,
@@ -25,6 +58,7 @@ void declareResources(const analysis::Program &program, analysis::Headrooms &hea
     if (analysis::Resources().cover(needs[function]))
       needy.push_back(function);
   analysis::passToCallers(program.functions, needs, needy);
+  coverUncalledFunctions(program, headrooms, needy, needs);
 
   const std::vector<object::Kernel> &kernels = program.text.object->kernels;
   changes.kernels.resize(kernels.size());

@@ -16,13 +16,12 @@ constexpr size_t functionsPerBatch = 16;
 
 void findTimingSites(const Program &program, const analysis::Function &function,
                      rules::RuleSet rules, std::vector<rules::Site> &sites) {
-  hazards::Stream stream(program, function, nullptr);
-  hazards::Paddings paddings = hazards::findPaddings(stream, rules);
-  for (const auto &[cursor, padding] : paddings) {
+  for (const hazards::Padding &padding :
+       hazards::findPaddings({program, function, nullptr}, rules)) {
     if (padding.nops)
-      sites.push_back({cursor.at, Rule::wmmaSpacing});
+      sites.push_back({padding.at, Rule::wmmaSpacing});
     if (padding.waitsForResults)
-      sites.push_back({cursor.at, Rule::wmmaCompletion});
+      sites.push_back({padding.at, Rule::wmmaCompletion});
   }
 }
 
