@@ -85,3 +85,9 @@ demo: configure
 test-corpus: configure corpus
 	cmake --build $(BUILD) -j $(JOBS) --target corpus_test
 	CORPUS=$(CORPUS) AITER=$(AITER) $(BUILD)/tests/bin/corpus_test
+
+# The E5M3 pack sequence on all 2^32 inputs, in both readings.
+.PHONY: test-long
+
+test-long: all
+	$(BUILD)/tests/bin/rewrite_test --gtest_also_run_disabled_tests --gtest_filter='*PacksEveryFloat'

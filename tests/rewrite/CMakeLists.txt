@@ -1,0 +1,1 @@
+restep_test(rewrite restep_rewrite restep_emulator restep_verify)
