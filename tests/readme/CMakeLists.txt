@@ -1,0 +1,2 @@
+restep_test(readme)
+add_dependencies(readme_test restep)
