@@ -232,6 +232,19 @@ private:
     return false;
   }
 
+  /// Where the input is once the edit has had its effect on `name`. The anchor itself may lie
+  /// behind a tail call, where less is known of the callers.
+  NodeId resumptionOf(const Edit &edit, Register name) const {
+    NodeId resumption = edit.anchor.input;
+    for (NodeId id : llvm::reverse(edit.before)) {
+      const Node &node = input[id];
+      if (!computesNothing(node) || (node.isFarJump() && node.accesses().front().covers(name)))
+        break;
+      resumption = id;
+    }
+    return resumption;
+  }
+
   void judge(const Edit &edit, const Outcome &outcome) {
     NodePair at = placeOf(edit);
     if (outcome.failure) {
@@ -246,7 +259,7 @@ private:
         continue;
       bool alwaysLive = name >= mc::code::ttmp0 && name <= mc::code::execHi && name != mc::code::m0;
       NodeId reader =
-          alwaysLive ? edit.anchor.input : liveness.readerOf(edit.anchor.input, name, lanes);
+          alwaysLive ? edit.anchor.input : liveness.readerOf(resumptionOf(edit, name), name, lanes);
       if (reader != noNode)
         findings
             .differs(Check::replacement, at, "afterwards {0}, and {1} at {2:x} may depend on it",

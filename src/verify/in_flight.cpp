@@ -80,7 +80,8 @@ private:
       return true;
     switch (flight.hazard) {
     case Hazard::replaySource:
-      if (!producer.mode.mayReplay && !instruction.accessesMemory() &&
+      // In single-group mode, whatever cannot join the group waits for it.
+      if (!producer.mode.mayReplay && !instruction.raises(Counter::x) &&
           instruction.filler != Filler::bankSwitch)
         return true;
       return waits[Counter::x] <= (scalar ? 0 : age.guard) || instruction.drainsTranslations ||

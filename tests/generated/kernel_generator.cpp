@@ -59,7 +59,7 @@ public:
     prologue();
     for (unsigned callee = 0; callee < functionCount; ++callee) {
       block({}, 5);
-      call(callee);
+      call(callee, hasTable && callee == 0);
     }
     epilogue();
     std::string source = kernelSource(std::exchange(text, ""), shape);
@@ -330,8 +330,8 @@ private:
     emit("s_cmp_lt_u32 s24, s25"); // The carry depends on where the code is.
   }
 
-  void call(unsigned callee) {
-    unsigned how = random.pick({0, 1 + hasTable});
+  void call(unsigned callee, bool throughTable = false) {
+    unsigned how = throughTable ? 2 : random.pick({0, 1 + hasTable});
     if (how == 0 && !farApart)
       return emit("s_call_i64 s[30:31], f{0}", callee);
     address(how == 2 ? "functions" : "f" + std::to_string(callee));
