@@ -8,4 +8,4 @@ set_target_properties(comgr_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 
 restep_test(comgr restep_comgr restep_emulator ${CMAKE_DL_LIBS})
 target_compile_definitions(comgr_test PRIVATE REAL_COMGR="${COMGR_LIBRARY}")
-add_dependencies(comgr_test comgr_client hotswap-rewrite)
+add_dependencies(comgr_test comgr_client hotswap-rewrite restep)

@@ -7,6 +7,7 @@
 #include <restep/comgr.h>
 
 #include <dlfcn.h>
+#include <map>
 #include <numeric>
 
 namespace restep::testing {
@@ -258,6 +259,17 @@ TEST_F(Tool, PacksE5m3AsComgrDidAndLogsItsRegisters) {
   EXPECT_EQ(result.waves.at(0).vgprs[0][0], 0x7800) << "the negative value clamps to zero";
 }
 
+constexpr const char *flaws[] = {"path_skips_choice",
+                                 "target_past_code",
+                                 "temporary_in_pair",
+                                 "callee_overwrites_pair",
+                                 "first_callee_overwrites_pair",
+                                 "tail_call_overwrites_pair",
+                                 "callee_jumps_elsewhere",
+                                 "entered_midway",
+                                 "unreadable_word",
+                                 "path_reloads_pair"};
+
 ByteVector sharedCallee(const std::string &flaw = "none") {
   return assemble(".set " + flaw + ", 1\n" +
                   asText(readFile(sourcePath("tests/comgr/shared_callee.s"))).str());
@@ -300,10 +312,7 @@ TEST_F(Tool, ServesFarSitesFromOneGapWhenEveryCallIsResolved) {
 }
 
 TEST_F(Tool, LeavesTheGapAloneWhenOneCallIsNot) {
-  for (const char *flaw :
-       {"path_skips_choice", "target_past_code", "temporary_in_pair", "callee_overwrites_pair",
-        "first_callee_overwrites_pair", "tail_call_overwrites_pair", "callee_jumps_elsewhere",
-        "entered_midway", "unreadable_word", "path_reloads_pair"}) {
+  for (const char *flaw : flaws) {
     Outcome outcome = hotswap(sharedCallee(flaw), {"--expect-status", "ERROR"}, verbose);
     EXPECT_EQ(outcome.out, "RESULT: ERROR\n") << flaw;
     EXPECT_THAT(outcome.err, ContainsRegex("hotswap: unresolved call target.*"
@@ -311,6 +320,20 @@ TEST_F(Tool, LeavesTheGapAloneWhenOneCallIsNot) {
                                            "hotswap: error: no safe short-branch gateway"))
         << flaw;
   }
+}
+
+TEST_F(Tool, IsOutdoneByRestepWhoseResultsVerify) {
+  std::map<std::string, int> statuses;
+  for (const char *flaw : flaws) {
+    std::string input = folder.write(flaw, sharedCallee(flaw));
+    statuses[flaw] = runRestep({"rewrite", input, "-o", out}).status;
+    if (statuses[flaw] == 0)
+      EXPECT_THAT(runRestep({"verify", input, out}), FieldsAre(0, _, _)) << flaw;
+    else
+      EXPECT_EQ(statuses[flaw], 3) << flaw;
+  }
+  EXPECT_EQ(statuses["temporary_in_pair"], 3);
+  EXPECT_EQ(statuses["path_skips_choice"], 0);
 }
 
 TEST_F(Tool, TakesAnotherLayoutFromTheEnvironment) {
