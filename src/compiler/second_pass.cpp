@@ -122,7 +122,7 @@ private:
 
   /// The contenders, with their arrays placed.
   std::unique_ptr<Module> place(const passes::ArrayOptions &options) const {
-    std::vector<Function *> kernels;
+    SmallVector<Function *> kernels;
     for (const Contender &contender : contenders)
       kernels.push_back(contender.kernel);
     std::unique_ptr<Module> copy = extract(module, kernels);

@@ -130,8 +130,7 @@ private:
   /// Something done to the arrays `a` and `b`, of `N` elements of type `T`.
   std::string statement(const Type &type, const std::string &macros, unsigned depth) {
     static constexpr const char *plain[] = {
-        "ROLLED for (uint i = 0; i < n; ++i) { uint j = NEXT % N; GET(a[j]) j = NEXT % N; "
-        "SET(b[j]) }",
+        "ROLLED for (uint i = n; i; --i) { uint j = NEXT % N, k = NEXT % N; GET(a[j]) SET(b[k]) }",
         "ROLLED for (uint i = 0; i < n; ++i) { GET(b[i % N]) SET(a[(i + n) % N]) }",
         "{ private T *p = NEXT & 1 ? a : b + N / 2; uint j = NEXT % (N - N / 2); SET(p[j]) }",
         "{ private T *p = a + NEXT % N; ROLLED while (p > a) { GET(*p) --p; SET(*p) } }",

@@ -142,7 +142,7 @@ std::string sharedCallee(unsigned floats, const std::string &linkage, const std:
     ir += llvm::formatv(
         "define amdgpu_kernel void @{0}(ptr addrspace(1) %p) \"{1}\"=\"256,256\" {2} {{\n"
         "call void @callee(ptr addrspace(1) %p)\nret void\n}\n",
-        name, groupSize, range.empty() ? "" : "\"" + waves + "\"=\"" + range + "\"");
+        name, groupSize, range.empty() ? "" : llvm::formatv(R"("{0}"="{1}")", waves, range).str());
   return ir;
 }
 

@@ -23,7 +23,7 @@ const Words mesa{"--triple", "amdgcn-mesa-mesa3d", "--emit", "obj"};
 TEST(Build, TakesFilesAsPeopleSaveThem) {
   TempDir folder;
   std::string assembly = kernelSource("s_nop 0") + metadataSource({{}});
-  for (auto [suffix, text] :
+  for (const auto &[suffix, text] :
        {std::pair{".cl", openCl}, {".hip", hip}, {".ll", ir}, {".s", assembly}}) {
     llvm::SmallVector<StringRef> lines;
     StringRef(text).rtrim().split(lines, '\n');
@@ -190,7 +190,7 @@ std::string randomKernels(std::mt19937 &random, const occupancy::Gpu &gpu) {
 
 TEST(Inspect, OccupancyEqualsLlcs) {
   TempDir folder;
-  std::mt19937 random(7);
+  std::mt19937 random(7); // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::vector<std::pair<std::string, occupancy::Mode>> targets{{"gfx1010", {true, false}},
                                                                {"gfx1030", {false, true}},
                                                                {"gfx1100", {true, true}},
@@ -229,9 +229,9 @@ TEST(Inspect, ListsEachObjectOfABundle) {
   TempDir folder;
   std::string source = folder.write("k.hip", "__global__ void scale(float *p) { __shared__ float "
                                              "a[4096]; a[(int)*p] = 1; *p = a[(int)p[1]]; }");
+  std::string device = ",hipv4-amdgcn-amd-amdhsa--";
   outputOf({llvmTool("clang-offload-bundler"), "--type=o", "--output=" + folder.path("bundle"),
-            "--targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx900,hipv4-amdgcn-"
-            "amd-amdhsa--gfx1250",
+            "--targets=host-x86_64-unknown-linux-gnu" + device + "gfx900" + device + "gfx1250",
             "--input=/dev/null", "--input=" + folder.write("a", build(source, "gfx900")),
             "--input=" + folder.write("b", build(source, "gfx1250"))});
   Outcome table = runRestep({"inspect", folder.path("bundle")});
