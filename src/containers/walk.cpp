@@ -78,7 +78,8 @@ public:
   Error spend(const Container &container, StringRef location) {
     TRY(checkCount(entries += container.entries.size(), 0, 0));
     // Every entry's report repeats the names of the layers around it.
-    if ((names += container.entries.size() * location.size()) > limits::locationBytes)
+    names += container.entries.size() * location.size();
+    if (names > limits::locationBytes)
       return badInput("the names of its entries take more than {0} bytes", limits::locationBytes);
     for (const Entry &entry : container.entries) {
       if (entry.codec == Codec::none)
@@ -86,7 +87,8 @@ public:
       if (entry.unpackedSize > limits::unpackedBytes)
         return badInput("an entry unpacks to {0} bytes; the limit is {1}", entry.unpackedSize,
                         limits::unpackedBytes);
-      if ((unpacked += entry.unpackedSize) > allowed)
+      unpacked += entry.unpackedSize;
+      if (unpacked > allowed)
         return badInput("it unpacks to more than {0} bytes, the limit for a file of its size",
                         allowed);
     }

@@ -45,6 +45,7 @@ public:
       addFailure(file, makeError(std::move(failure)));
     addInventory(file, input, std::move(inventory), !results.empty() || !failures.empty());
     std::vector<Result> ordered;
+    ordered.reserve(results.size());
     for (auto &[position, result] : results)
       ordered.push_back(std::move(result));
     return ordered;

@@ -177,6 +177,7 @@ private:
 
 std::vector<std::string> pathsOf(const TreeNode &node, StringRef root) {
   std::vector<std::string> paths;
+  paths.reserve(node.names.size());
   for (const std::string &name : node.names)
     paths.push_back(joinPath(root, name));
   return paths;

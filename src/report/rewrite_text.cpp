@@ -34,6 +34,7 @@ std::vector<Row> rowsOf(const FileReport &file) {
 template <typename Item, typename Key>
 size_t keepGreatest(std::vector<Item> &items, size_t count, Key key) {
   std::vector<const Item *> order;
+  order.reserve(items.size());
   for (const Item &item : items)
     order.push_back(&item);
   count = std::min(count, items.size());

@@ -175,11 +175,13 @@ ByteVector objectWithOffloadSection(Bytes object) {
 ContainerKind openMp(const std::string &name, const Words &flags) {
   auto make = [=](Bytes object) {
     TempDir folder;
-    for (auto [image, gpu] : {std::pair(object.vec(), "gfx1250"), {otherGpuObject(), "gfx942"}})
+    for (const auto &[image, gpu] :
+         {std::pair(object.vec(), "gfx1250"), {otherGpuObject(), "gfx942"}})
       outputOf({llvmTool("llvm-offload-binary"), "-o", folder.path(gpu),
                 "--image=file=" + folder.write("image.o", image) + ",triple=amdgcn,arch=" + gpu});
-    outputOf({llvmTool("llvm-offload-wrapper"), "--kind=openmp", "--triple=" LLVM_HOST_TRIPLE, "-o",
-              folder.path("wrapper.bc"), folder.path("gfx942"), folder.path("gfx1250")});
+    outputOf({llvmTool("llvm-offload-wrapper"), "--kind=openmp",
+              std::string("--triple=") + LLVM_HOST_TRIPLE, "-o", folder.path("wrapper.bc"),
+              folder.path("gfx942"), folder.path("gfx1250")});
     outputOf(joined(
         {llvmTool("clang"), folder.path("wrapper.bc"), standInRuntime(), "-o", folder.path("out")},
         flags));
