@@ -45,10 +45,12 @@ Operation::Operation(mc::Instruction decoded) : instruction(std::move(decoded)),
     if (operand.kind == mc::Kind::vgpr)
       vgprLimit = std::max<unsigned>(vgprLimit, operand.number + certainDwords(operand));
   }
-  if (instruction.secondMnemonic.empty())
+  if (instruction.secondMnemonic.empty()) {
     semantics = allSemantics().find(instruction.mnemonic);
-  else if ((secondSemantics = findDual(instruction.secondMnemonic)))
-    semantics = findDual(instruction.mnemonic);
+  } else {
+    secondSemantics = findDual(instruction.secondMnemonic);
+    semantics = secondSemantics ? findDual(instruction.mnemonic) : nullptr;
+  }
   erratum = findErratum(instruction);
 }
 

@@ -327,7 +327,7 @@ TEST(Hashcat, Phpass) {
       std::memcpy(password.words.data(), text.data(), text.size());
       std::string digest = salt;
       for (unsigned round = 0; round <= rounds; ++round)
-        digest = asText(llvm::MD5::hash(asBytes(digest + text))).str();
+        digest = asText(llvm::MD5::hash(asBytes(digest.append(text)))).str();
       llvm::append_range(expected, digest);
     }
     std::vector<uint32_t> salts(142);

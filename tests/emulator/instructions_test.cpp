@@ -81,12 +81,19 @@ TEST(Opcodes, WriteOnlyTheirDestinations) {
   for (emulator::Lanes &lanes : initial.vgprs)
     llvm::for_each(lanes, [&](uint32_t &word) { word = random() >> random() % 32; });
 
+  auto sparseBits = [&](unsigned halvings) {
+    uint32_t bits = ~0u;
+    while (halvings--)
+      bits &= random();
+    return bits;
+  };
+
   mc::Decoder decoder;
   unsigned executed = 0;
   for (unsigned attempt = 0; attempt < 60'000; ++attempt) {
     std::vector<uint32_t> words(4);
     for (uint32_t &word : words) // Unused fields must be zero, so most bits are.
-      word = random() & random() & (attempt % 2 ? random() : ~0u);
+      word = sparseBits(2 + attempt % 2);
     words[0] = (words[0] & 0xFFFF) | (random() & 0xFF0000) |
                leadingBytes[random() % std::size(leadingBytes)] << 24;
     std::optional<mc::Instruction> instruction = decoder.decode(bytesOf(words));

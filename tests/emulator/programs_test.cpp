@@ -90,7 +90,7 @@ void compareWithHost(const std::string &source, bool alsoUniform = true) {
                      level, "-c", "-o", folder.path("gpu.o")});
     ByteVector object = link({readFile(folder.path("gpu.o"))});
     auto check = [&](const std::string &kernel, const emulator::Launch &launch) {
-      SCOPED_TRACE(kernel + " at " + level);
+      SCOPED_TRACE(llvm::formatv("{0} at {1}", kernel, level).str());
       Emulation run = emulate(object, {inputs, ByteVector(expected.size())}, launch, kernel);
       ASSERT_EQ(run.error(), "");
       EXPECT_TRUE(run.warnings.empty());

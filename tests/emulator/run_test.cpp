@@ -234,6 +234,7 @@ TEST(Barriers, OfAClusterHoldItsWorkgroups) {
   )",
                                 {.grid = {6, 1, 1}, .cluster = {{3, 1, 1}}});
   std::vector<uint32_t> counts;
+  counts.reserve(run.waves.size());
   for (const Wave &wave : run.waves)
     counts.push_back(wave.vgprs[2][0]);
   EXPECT_THAT(counts, ElementsAre(3, 3, 3, 6, 6, 6));

@@ -81,8 +81,9 @@ private:
   /// The first `present` elements of the row lie within the tensor.
   void moveRow(uint64_t address, uint64_t present) {
     row.assign(descriptor.tile[0] * size, 0);
+    moved += row.size();
     // No real tile comes near this, and it bounds the work of one step.
-    if ((moved += row.size()) > 16 * maxLdsBytes)
+    if (moved > 16 * maxLdsBytes)
       return context.fail(FaultKind::badAddress, "the tile is far larger than LDS");
     if (loads)
       read(context, inGlobal(address), row.data(), present * size);
