@@ -314,7 +314,10 @@ struct Decoder::Llvm {
       return false;
     auto accepts = [&](const Words &words) {
       uint64_t size = 0;
-      Bytes bytes(reinterpret_cast<const uint8_t *>(words.data()), shape.size);
+      // LLVM can crash if it wants a literal and finds no bytes left, so it gets room for one.
+      std::array<uint8_t, sizeof words + sizeof(uint64_t)> padded{};
+      std::memcpy(padded.data(), words.data(), shape.size);
+      Bytes bytes(padded.data(), shape.size + sizeof(uint64_t));
       inst.clear();
       return disassembler->getInstruction(inst, size, bytes, 0, llvm::nulls()) &&
              size == shape.size;
