@@ -143,7 +143,8 @@ bool OriginFinder::isDefinition(BlockId block, Pos at) {
       found.addresses.push_back(definitions[0].address);
       return true;
     }
-    if (block = graph.onlyPredecessor(block); block != noBlock)
+    block = graph.onlyPredecessor(block);
+    if (block != noBlock)
       end = graph[block].end;
   }
   return false;

@@ -192,8 +192,10 @@ Pos Text::scanUnusual(Pos at, Pos end, std::vector<Event> &found) {
     while (event.target < end && word(event.target) == word(at) &&
            isa::scanSlowly(bytesAt(event.target), end - event.target).kind == event.kind)
       ++event.target;
-  } else if (event.target = directTargetOf(event); event.target != noPos) {
-    directTargets.setShared(event.target);
+  } else {
+    event.target = directTargetOf(event);
+    if (event.target != noPos)
+      directTargets.setShared(event.target);
   }
   found.push_back(event);
   return event.end();

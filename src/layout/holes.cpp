@@ -70,7 +70,8 @@ std::optional<Pos> Holes::findToward(Pos from, uint64_t toward) const {
 
 void Holes::take(Pos begin, uint32_t words) {
   auto hole = ends.extract(begin);
-  if (hole.key() += words; hole.key() < hole.mapped())
+  hole.key() += words;
+  if (hole.key() < hole.mapped())
     ends.insert(std::move(hole));
 }
 

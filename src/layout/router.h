@@ -30,6 +30,7 @@ public:
 private:
   enum class Reach : uint8_t { branch, farJump, islands };
 
+  const std::optional<FarJump> &farJumpBefore(Pos at);
   std::optional<Words> jumpBack(uint64_t from, Pos to, Reach reach, unsigned &instructions);
   std::optional<Trampoline> trampolineAt(Region region, uint64_t address, Reach reach);
   std::optional<uint64_t> chainIslands(Pos near, uint64_t far, bool outward,
@@ -58,7 +59,6 @@ private:
   Holes &holes;
   FarJumps farJumps;
   std::map<Pos, std::optional<FarJump>> knownJumps;
-  const std::optional<FarJump> &farJumpBefore(Pos at);
 };
 
 } // namespace restep::layout

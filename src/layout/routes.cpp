@@ -237,13 +237,15 @@ Expected<uint32_t> FunctionPlan::plan(FarJumps &farJumps) {
   if (!routes)
     routes = std::make_unique<Routes>();
   exits.resize(function.endBlock - function.firstBlock);
-  if (words = measure(); everyBranchReaches())
+  words = measure();
+  if (everyBranchReaches())
     return words;
   if (routes->stations.empty())
     chooseStations();
   for (uint32_t margin = firstMargin; route(margin, farJumps);
        margin = std::min(2 * margin, largestMargin)) {
-    if (words = measure(); everyBranchReaches())
+    words = measure();
+    if (everyBranchReaches())
       return words;
     if (margin == largestMargin)
       break;

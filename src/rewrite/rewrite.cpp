@@ -72,11 +72,25 @@ private:
     layout::PreserveOptions preserving = preserveOptions();
     TRY(edit(headrooms));
     Expected<object::ObjectChanges> changes = layout::preserve(jobFor(headrooms), preserving);
-    if (changes || result.costs.fallbackReason.empty())
+    if (changes)
       return changes;
     Failure failure = takeFailure(changes.takeError());
-    failure.cause += "; nor can the code move: " + result.costs.fallbackReason;
+    if (failure.place)
+      failure.place->rule = ruleAt(*failure.place);
+    if (!result.costs.fallbackReason.empty())
+      failure.cause += "; nor can the code move: " + result.costs.fallbackReason;
     return makeError(std::move(failure));
+  }
+
+  /// Layout knows nothing of rules, so its refusals get theirs here.
+  StringRef ruleAt(const Place &place) const {
+    for (const analysis::Owner &owner : owners)
+      if (program->nameOf(owner) == place.function)
+        for (const rules::Site &site :
+             found.sites[program->graph[program->graph.blockAt(owner.begin)].function])
+          if (site.at == owner.begin + place.offset / 4)
+            return rules::infoOf(site.rule).name;
+    return "";
   }
 
   Error checkMovable() const {

@@ -59,7 +59,8 @@ bool hasPrologue(const analysis::Program &program, BlockId entry) {
       return true;
 
     // The prologue may lie in a trampoline.
-    if (at += inst.size; at < graph[block].end)
+    at += inst.size;
+    if (at < graph[block].end)
       continue;
     unsigned successors = 0;
     bool calls = graph[block].calls();

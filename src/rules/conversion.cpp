@@ -192,7 +192,8 @@ private:
     if (limitRegister)
       return *limitRegister;
     std::optional<Operand> flag = site.scratch.freeSgprs(1);
-    if (flag && (limitRegister = site.scratch.freeSgprs(1))) {
+    limitRegister = flag ? site.scratch.freeSgprs(1) : std::nullopt;
+    if (limitRegister) {
       // Bit 1 is set already, so only a clear flag changes anything. Nothing here writes SCC.
       site.emit(isa::withImm16(Op::s_getreg_b32, isa::fp16Overflow.encoded(), {*flag}));
       site.emit(isa::withImm16(Op::s_movk_i32, largestCode, {*limitRegister}));

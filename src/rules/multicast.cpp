@@ -50,7 +50,8 @@ bool endsClearOutsideClusters(const analysis::Text &text, Pos at) {
                              Op::s_getreg_b32};
   Inst inst;
   for (Op op : sequence) {
-    if (at == analysis::noPos || (inst = text.decode(at)).op != op)
+    inst = at == analysis::noPos ? Inst() : text.decode(at);
+    if (inst.op != op)
       return false;
     at = text.sgprWriters.previous(0, at);
   }
@@ -74,7 +75,8 @@ bool MulticastMasks::isClear(const Operand &mask, Pos at, const Verdict &earlier
                (settings.maskOnlyOutsideClusters && endsClearOutsideClusters(program.text, at));
     if (meetsEarlier)
       return earlier.isClear;
-    if (block = graph.onlyPredecessor(block); block == analysis::noBlock)
+    block = graph.onlyPredecessor(block);
+    if (block == analysis::noBlock)
       return false;
     at = graph[block].end;
   }
