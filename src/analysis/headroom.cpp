@@ -50,7 +50,8 @@ bool mayBeCalledFromOutside(const Program &program, uint32_t index) {
     const Block &block = program.graph[id];
     // An address that no code of this object calls can only be meant for another.
     if (block.isOpen &&
-        (object.relocatable || program.functions.callers[program.functions.anywhere()].empty()))
+        (object.relocatable || (!block.isCalled && program.graph.predecessors[id].empty() &&
+                                program.functions.callers[program.functions.anywhere()].empty())))
       return true;
     if (object.relocatable && block.hasSymbol && !block.startsKernel &&
         program.text.landmarksIn(block.begin, block.begin + 1)[0].isGlobal)

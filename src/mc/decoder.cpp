@@ -433,13 +433,13 @@ bool Decoder::decode(Bytes bytes, Instruction &instruction) {
 
   for (size_t index = 0; index < recipe.origins.size(); ++index) {
     Operand &operand = instruction.operands[index];
-    int origin = recipe.origins[index];
+    int8_t origin = recipe.origins[index];
+    if (origin == Recipe::fixed)
+      continue;
+    if (origin != Recipe::trailingLiteral && static_cast<uint8_t>(origin) >= inst.size())
+      return reject();
     if (origin == Recipe::trailingLiteral) {
       takeLiteral(operand, instruction, operand.dwords == 2);
-    } else if (origin == Recipe::fixed) {
-      continue;
-    } else if (static_cast<unsigned>(origin) >= inst.size()) {
-      return reject();
     } else if (const llvm::MCOperand &given = inst.getOperand(origin); given.isReg()) {
       takeRegister(operand, given.getReg());
       if (operand.kind == Kind::special && operand.number == code::scratchBaseLo)

@@ -100,11 +100,10 @@ Error clearClusterMask(Replacement &site) {
     site.emit(Op::s_mov_b32, {saved.emplace(site.scratch.sgprs()), isa::m0});
   site.emit(Op::s_mov_b32, {isa::m0, imm(0)});
   site.emit(site.original);
-  if (saved) {
-    // A replay would read M0 again.
-    site.emit(isa::waitFor(isa::Counter::translation));
+  // A replay would read M0 again, whoever writes it next.
+  site.emit(isa::waitFor(isa::Counter::translation));
+  if (saved)
     site.emit(Op::s_mov_b32, {isa::m0, *saved});
-  }
   return Error::success();
 }
 

@@ -16,6 +16,7 @@ public:
   std::vector<Change> run() {
     // Of the edits that end alike, the longest goes first.
     std::vector<const Edit *> edits;
+    edits.reserve(alignment.edits.size());
     for (const Edit &edit : alignment.edits)
       edits.push_back(&edit);
     std::ranges::sort(edits, std::greater(),
@@ -46,8 +47,8 @@ private:
       return after.size();
     size_t end = 0;
     if (unsigned needed = operationsIn(replaced)) {
-      while (end < after.size() && !completes(needed, *output[after[end++]].instruction)) {
-      }
+      for (bool done = false; !done && end < after.size(); ++end)
+        done = completes(needed, *output[after[end]].instruction);
     } else if (replaced.site) {
       // A conversion ends with the last write of its result before the next site's.
       const mc::Operand *result = replaced.find(mc::Role::vdst);

@@ -101,7 +101,9 @@ NodeId Liveness::search(NodeId start, Register name, Lanes lanes, bool stepOverT
   for (size_t index = 0; index != visited.size(); ++index) {
     State state = visited[index];
     const Node &node = program[state.id];
-    Effect effect = applyTo(state, node, name);
+    const Function &owner = program.functions[node.function];
+    bool outOfReach = node.instruction->indexed && owner.mayRun && name >= owner.allocationEnd;
+    Effect effect = outOfReach ? Effect::none : applyTo(state, node, name);
     if (effect == Effect::kills)
       continue;
     bool unseen = node.flow == Flow::unreadable || state.id == program.computedJump ||

@@ -266,9 +266,22 @@ private:
       functions[nodes[program.computedJump].function].hasOpenCalls = true;
     for (Function &function : functions) {
       function.exported |= function.escapes && program.object.relocatable;
-      if ((function.isKernel || function.exported) && !function.mayRun)
-        for (uint32_t index : program.functionsReachedFrom(function.entry))
-          functions[index].mayRun = true;
+      if (function.exported)
+        markRunning(function.entry, registerCount);
+    }
+    for (const object::Kernel &kernel : program.object.kernels)
+      markRunning(program.nodeAt(kernel.entry), kernel.descriptor.dynamicVgprs()
+                                                    ? registerCount
+                                                    : firstVgpr + kernel.descriptor.vgprs());
+  }
+
+  void markRunning(NodeId entry, Register allocationEnd) {
+    if (program.functions[nodes[entry].function].allocationEnd >= allocationEnd)
+      return;
+    for (uint32_t index : program.functionsReachedFrom(entry)) {
+      Function &function = program.functions[index];
+      function.mayRun = true;
+      function.allocationEnd = std::max(function.allocationEnd, allocationEnd);
     }
   }
 

@@ -119,7 +119,7 @@ emulator::Lanes States::lanesOf(unsigned state, Register name) const {
 }
 
 void States::fillScalars(unsigned state, emulator::Wave &wave) const {
-  for (Register name = 0; name < wave.sgprs.size(); ++name)
+  for (unsigned name = 0; name < wave.sgprs.size(); ++name)
     wave.sgprs[name] = name == mc::code::null ? 0 : valueOf(state, name, 0);
   uint32_t bits = noise(state, registerCount), lanes = noise(state, registerCount, 1);
   const uint32_t masks[] = {

@@ -258,7 +258,7 @@ private:
       if (!access.written)
         continue;
       path.forget(access);
-      for (Register name = access.first; name < access.end(); ++name) {
+      for (unsigned name = access.first; name < access.end(); ++name) {
         Known value = origins[name != access.first];
         value.name = name;
         value.bits = name == scc ? wave.scc : wave.sgprs[name];

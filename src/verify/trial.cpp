@@ -87,7 +87,7 @@ private:
   /// A VGPR gets its value when either side first names it, which spares filling all 1024.
   void touch(const Decoded &instruction, const Wave &wave, bool isOriginal) {
     for (const Access &access : accessesOf(instruction, modeOf(wave))) {
-      for (Register name = access.first; name < access.end(); ++name) {
+      for (unsigned name = access.first; name < access.end(); ++name) {
         if (isOriginal && access.read && name != mc::code::exec && name != scc)
           sources.insert(name);
         if (!access.isVector())
@@ -150,7 +150,7 @@ private:
   }
 
   void compareRegisters() {
-    for (Register name = 0; name < original.sgprs.size(); ++name)
+    for (unsigned name = 0; name < original.sgprs.size(); ++name)
       if (original.sgprs[name] != replaced.sgprs[name])
         note(name, Lanes::all, 0, original.sgprs[name], replaced.sgprs[name]);
     if (original.scc != replaced.scc)

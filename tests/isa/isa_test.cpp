@@ -109,8 +109,10 @@ TEST(Scanner, RejectsOnlyWhatAssemblersDoNotProduce) {
   mc::Decoder decoder;
   unsigned accepted = 0;
   for (int count = 0; count < 60000; ++count) {
-    Words words = {uint32_t(random()), uint32_t(random() & random()), uint32_t(random() & random()),
-                   0, 0};
+    Words words{};
+    std::generate_n(words.begin(), 3, [&] { return random(); });
+    words[1] &= random();
+    words[2] &= random();
     std::optional<mc::Instruction> theirs = decoder.decode(bytesOf(words));
     if (!theirs)
       continue;

@@ -43,8 +43,10 @@ TEST(Decoder, TakesAnyBytes) {
   unsigned decoded = 0;
   for (unsigned count = 0; count < 100'000; ++count) {
     std::vector<uint32_t> words(1 + count % 4);
-    for (uint32_t &word : words)
-      word = count % 3 ? random() : random() & random();
+    for (uint32_t &word : words) {
+      uint32_t mask = count % 3 ? ~0U : random();
+      word = random() & mask;
+    }
     words[0] |= count % 5 ? 0x80000000 : 0;
     Instruction instruction;
     decoded += decoder.decode(bytesOf(words), instruction);
