@@ -92,7 +92,8 @@ public:
     };
     if (block.fallsThrough)
       follow(id + 1);
-    if (block.branches() && block.target != noBlock)
+    if (block.branches() && block.target != noBlock &&
+        !(block.fallsThrough && block.target == id + 1))
       follow(block.target);
     else if (block.exit == isa::Class::indirectJump)
       for (BlockId target : transferOf(block).targets)

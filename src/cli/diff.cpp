@@ -56,8 +56,9 @@ class DiffCommand : public Command {
       report::printDiff(llvm::outs(), survey, wantsColour());
       return survey.status();
     }
-    TRY(writeText(*pageFile,
-                  [&](llvm::raw_ostream &out) { report::writeDiffPage(out, survey, input, output); }));
+    TRY(writeText(*pageFile, [&](llvm::raw_ostream &out) {
+      report::writeDiffPage(out, survey, input, output);
+    }));
     if (!isStandardOutput(page))
       llvm::outs() << "wrote " << printable(page) << '\n';
     return survey.status();
@@ -89,8 +90,8 @@ class DiffCommand : public Command {
         return Error::success();
     if (filter.kernel.empty())
       return Error::success();
-    return within(input, badInput("there is no kernel '{0}'; 'restep inspect' lists them",
-                                  filter.kernel));
+    return within(input,
+                  badInput("there is no kernel '{0}'; 'restep inspect' lists them", filter.kernel));
   }
 
   std::string input, output, rule, page;

@@ -44,13 +44,15 @@ class RewriteCommand : public Command {
     if (!view.inPlace)
       request.output = output;
     TRY_ASSIGN(driver::Options options, chooseOptions());
-    TRY_ASSIGN(std::optional<OutputFile> mapFile, createSideFile("--address-map", addressMap, {request.input, output}));
+    TRY_ASSIGN(std::optional<OutputFile> mapFile,
+               createSideFile("--address-map", addressMap, {request.input, output}));
 
     TRY_ASSIGN(Survey survey, driver::rewritePath(request, options, tree.options()));
     printDiagnostics(survey.files);
     printReport(survey);
     if (mapFile && (!survey.isOneFile || survey.status() == Status::ok))
-      TRY(writeText(*mapFile, [&](llvm::raw_ostream &out) { report::writeAddressMap(out, survey.files); }));
+      TRY(writeText(*mapFile,
+                    [&](llvm::raw_ostream &out) { report::writeAddressMap(out, survey.files); }));
     return survey.status();
   }
 

@@ -17,7 +17,7 @@ uint32_t bodyBits(const Inst &product, unsigned first, unsigned count) {
 } // namespace
 
 unsigned registersOf(Format format) {
-  return format <= Format::bf8 ? 16 : format <= Format::bf6 ? 12 : 8;
+  return format == Format::fp4 ? 8 : format == Format::fp6 || format == Format::bf6 ? 12 : 16;
 }
 
 std::array<Format, 2> formatsOf(const Inst &product) {

@@ -53,7 +53,7 @@ bool Regions::isSeam(Pos at) const {
   BlockId id = graph.blockStarting(at);
   return id == analysis::noBlock ||
          (id && graph.onlyPredecessor(id) == id - 1 && graph[id - 1].fallsThrough &&
-          !graph[id].hasSymbol && !graph[id].isRun());
+          !job.program.text.directTargets[at] && !graph[id].hasSymbol && !graph[id].isRun());
 }
 
 /// Whether a jump may come between the instruction at `at` and the one before it.

@@ -34,7 +34,7 @@ struct ObjectDiff {
   std::string location;
   std::vector<FunctionDiff> functions; ///< Those that changed, by address.
   std::optional<verify::Result> verified;
-  
+
   bool hasKernel = false; ///< The one that the filter names, changed or not.
 };
 

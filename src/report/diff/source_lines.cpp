@@ -18,7 +18,8 @@ std::optional<containers::Buffer> unpackSection(Bytes bytes) {
   auto header = load<Elf64_Chdr>(bytes.data());
   if (header.ch_size > limits::unpackedRatio * bytes.size())
     return std::nullopt;
-  auto codec = header.ch_type == ELFCOMPRESS_ZSTD ? containers::Codec::zstd : containers::Codec::zlib;
+  auto codec =
+      header.ch_type == ELFCOMPRESS_ZSTD ? containers::Codec::zstd : containers::Codec::zlib;
   return llvm::expectedToOptional(unpack(codec, bytes.drop_front(sizeof header), header.ch_size));
 }
 
