@@ -309,6 +309,13 @@ struct Decoder::Llvm {
   std::array<std::optional<Meaning>, 256> names = learnNames(*disassembler);
   llvm::DenseMap<unsigned, std::unique_ptr<Recipe>> recipes;
 
+  /// A malformed destination can decode to no register at all, which crashes the printer.
+  bool lacksDestination(const llvm::MCInst &inst) const {
+    return llvm::any_of(
+        inst.getOperands().take_front(target.instructions->get(inst.getOpcode()).getNumDefs()),
+        [](const llvm::MCOperand &operand) { return operand.isReg() && !operand.getReg(); });
+  }
+
   bool disassemble(const Words &original, Shape shape, llvm::MCInst &inst) const {
     if (shape.format == Format::invalid || crashesLlvm(original, shape.format))
       return false;
@@ -320,7 +327,7 @@ struct Decoder::Llvm {
       Bytes bytes(padded.data(), shape.size + sizeof(uint64_t));
       inst.clear();
       return disassembler->getInstruction(inst, size, bytes, 0, llvm::nulls()) &&
-             size == shape.size;
+             size == shape.size && !lacksDestination(inst);
     };
     Words words = normalised(original, shape.format);
     return accepts(words) || accepts(withScratchBaseLo(words, shape.format));

@@ -116,7 +116,10 @@ private:
     nodes[id].next = following;
   }
 
-  void addUses(const Trace &trace) {
+  void addUses(uint64_t getPc) {
+    Trace trace = traceAddress(program.code, getPc);
+    for (uint64_t side : trace.skipped)
+      skippedAfter[side] = getPc;
     program.addressSteps.insert(trace.steps.begin(), trace.steps.end());
     for (const Use &use : trace.uses) {
       if (!program.isCodeUse(trace, use))
@@ -137,7 +140,7 @@ private:
       if (!undiscovered.empty())
         link(undiscovered.pop_back_val());
       else if (!untraced.empty())
-        addUses(traceAddress(program.code, untraced.pop_back_val()));
+        addUses(untraced.pop_back_val());
       else if (nextLocal == localSymbols.size())
         return;
       else if (uint64_t address = localSymbols[nextLocal++]; program.nodeAt(address) == noNode)
@@ -181,12 +184,28 @@ private:
     return false;
   }
 
+  /// Whether the only way to `id` is from a get-PC, through the side of a branch that it rules out.
+  bool neverRuns(NodeId id) const {
+    constexpr unsigned longestSequence = 32;
+    std::optional<uint64_t> getPc;
+    for (unsigned step = 0; step < longestSequence && !skippedAfter.empty(); ++step) {
+      if (nodes[id].address == getPc)
+        return true;
+      if (nodes[id].isEntry || program.predecessors(id).size() != 1)
+        break;
+      if (auto side = skippedAfter.find(nodes[id].address); side != skippedAfter.end())
+        getPc = side->second;
+      id = program.predecessors(id)[0];
+    }
+    return false;
+  }
+
   void classifyIndirectJumps() {
     constexpr unsigned returnAddress = 30;
     program.linkRegisters.set(returnAddress);
     for (NodeId id = 0; id < nodes.size(); ++id) {
       Node &node = nodes[id];
-      if (node.flow != Flow::indirectJump && node.flow != Flow::indirectCall)
+      if ((node.flow != Flow::indirectJump && node.flow != Flow::indirectCall) || neverRuns(id))
         continue;
       Register pair = node.instruction->sourcePair();
       node.isOpen = program.targetsOf(id).empty() || !program.holdsTracedAddress(id, pair);
@@ -319,6 +338,7 @@ private:
   llvm::SmallVector<uint64_t, 64> untraced;
   /// These are entries only if nothing else reaches them.
   std::vector<uint64_t> localSymbols;
+  llvm::DenseMap<uint64_t, uint64_t> skippedAfter; ///< The get-PC whose constants rule each out.
   size_t nextLocal = 0;
 };
 

@@ -155,6 +155,8 @@ private:
     switch (instruction.flow) {
     case Flow::jump: return follow(path, instruction.target(path.at));
     case Flow::branch:
+      if (decided && seen.empty())
+        trace.skipped.push_back(taken ? next : instruction.target(path.at));
       if (decided)
         return follow(path, taken ? instruction.target(path.at) : next);
       path.forgetConstants(); // Or every combination of them would be a path of its own.

@@ -27,6 +27,8 @@ struct Trace {
   std::vector<Use> uses; ///< Prefetches are left out.
   /// Each instruction that turned one address into another, and the register that it read.
   std::vector<std::pair<uint64_t, Register>> steps;
+  /// The side of each branch on constants that is not taken, as in a jump written to go either way.
+  std::vector<uint64_t> skipped;
   /// There were too many paths to follow.
   bool abandoned = false;
 
