@@ -309,11 +309,16 @@ struct Decoder::Llvm {
   std::array<std::optional<Meaning>, 256> names = learnNames(*disassembler);
   llvm::DenseMap<unsigned, std::unique_ptr<Recipe>> recipes;
 
-  /// A malformed destination can decode to no register at all, which crashes the printer.
-  bool lacksDestination(const llvm::MCInst &inst) const {
-    return llvm::any_of(
-        inst.getOperands().take_front(target.instructions->get(inst.getOpcode()).getNumDefs()),
-        [](const llvm::MCOperand &operand) { return operand.isReg() && !operand.getReg(); });
+  /// A malformed operand can decode to no register at all, which crashes the printer. Only those
+  /// that are never printed may be empty: tied ones, and the old value of a DPP comparison.
+  bool lacksRegister(const llvm::MCInst &inst) const {
+    const llvm::MCInstrDesc &description = target.instructions->get(inst.getOpcode());
+    StringRef name = target.instructions->getName(inst.getOpcode());
+    unsigned empty = 0;
+    for (auto [index, operand] : llvm::enumerate(inst))
+      empty += operand.isReg() && !operand.getReg() &&
+               description.getOperandConstraint(index, llvm::MCOI::TIED_TO) < 0;
+    return empty > (name.starts_with("V_CMP") && name.contains("dpp") ? 1U : 0U);
   }
 
   bool disassemble(const Words &original, Shape shape, llvm::MCInst &inst) const {
@@ -327,7 +332,7 @@ struct Decoder::Llvm {
       Bytes bytes(padded.data(), shape.size + sizeof(uint64_t));
       inst.clear();
       return disassembler->getInstruction(inst, size, bytes, 0, llvm::nulls()) &&
-             size == shape.size && !lacksDestination(inst);
+             size == shape.size && !lacksRegister(inst);
     };
     Words words = normalised(original, shape.format);
     return accepts(words) || accepts(withScratchBaseLo(words, shape.format));
