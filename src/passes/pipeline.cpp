@@ -6,6 +6,8 @@
 
 #include "passes/passes.h"
 
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -36,26 +38,57 @@ struct BoundsPass : PassInfoMixin<BoundsPass> {
   bool clone;
 };
 
-/// LLVM 22 makes a wrong `v_perm_b32` from a vector of bytes that it can trace to a right shift: it
-/// takes a byte of the operand where a zero was shifted in. Memory hid many such origins, so in the
-/// functions that lost some, an empty piece of assembly does.
-void hideOriginsOfBytes(Function &function) {
-  for (Instruction &cast : instructions(function)) {
-    if (!isa<BitCastInst>(cast) || !cast.getType()->isVectorTy() ||
-        cast.getType()->getScalarSizeInBits() >= 32)
-      continue;
-    Value *origin = cast.getOperand(0);
-    Type *type = origin->getType();
-    uint64_t bits = type->getPrimitiveSizeInBits();
-    if (type->getScalarSizeInBits() < 32 || bits > 128 ||
-        isa<Constant, Argument, LoadInst, PHINode>(origin))
-      continue;
-    auto *nothing = InlineAsm::get(FunctionType::get(type, type, false), "", "=v,0", false);
-    CallInst *copy = CallInst::Create(nothing, origin, "", cast.getIterator());
+/// The values computed from a right shift, or from a division, which becomes one. Instruction
+/// selection does not see through a load or a phi.
+SetVector<Instruction *> findShiftedValues(Function &function) {
+  SetVector<Instruction *> shifted;
+  for (Instruction &each : instructions(function))
+    if (is_contained({Instruction::LShr, Instruction::AShr, Instruction::UDiv, Instruction::SDiv},
+                     each.getOpcode()))
+      shifted.insert(&each);
+  for (size_t next = 0; next < shifted.size(); ++next)
+    for (User *user : shifted[next]->users())
+      if (!isa<LoadInst, PHINode>(user))
+        shifted.insert(cast<Instruction>(user));
+  return shifted;
+}
+
+/// The same bits, each word passed through an empty piece of assembly.
+Value *opaqueCopy(IRBuilder<> &builder, Value *value) {
+  unsigned bits = value->getType()->getPrimitiveSizeInBits(), count = divideCeil(bits, 32);
+  Type *word = builder.getInt32Ty(), *exact = builder.getIntNTy(bits),
+       *padded = builder.getIntNTy(32 * count);
+  auto *nothing = InlineAsm::get(FunctionType::get(word, word, false), "", "=v,0", false);
+  Value *words =
+      builder.CreateBitCast(builder.CreateZExt(builder.CreateBitCast(value, exact), padded),
+                            FixedVectorType::get(word, count));
+  for (unsigned i = 0; i < count; ++i) {
+    CallInst *copy = builder.CreateCall(nothing, builder.CreateExtractElement(words, i));
     copy->setDoesNotAccessMemory();
     copy->setDoesNotThrow();
-    cast.setOperand(0, copy);
+    words = builder.CreateInsertElement(words, copy, i);
   }
+  return builder.CreateBitCast(builder.CreateTrunc(builder.CreateBitCast(words, padded), exact),
+                               value->getType());
+}
+
+/// LLVM 22 makes a wrong `v_perm_b32` from a vector of bytes that it can trace to a right shift: it
+/// takes a byte of the operand where a zero was shifted in. This cuts the trace where a shifted
+/// value is split into narrower elements, and says whether there was any.
+bool hideOriginsOfBytes(Function &function) {
+  bool changed = false;
+  for (Instruction *split : findShiftedValues(function)) {
+    if (!isa<BitCastInst>(split))
+      continue;
+    Value *origin = split->getOperand(0);
+    unsigned width = split->getType()->getScalarSizeInBits();
+    if ((width != 8 && width != 16) || width >= origin->getType()->getScalarSizeInBits())
+      continue;
+    IRBuilder<> builder(split);
+    split->setOperand(0, opaqueCopy(builder, origin));
+    changed = true;
+  }
+  return changed;
 }
 
 struct ArraysPass : PassInfoMixin<ArraysPass> {
@@ -76,8 +109,9 @@ struct ArraysPass : PassInfoMixin<ArraysPass> {
       for (Function *function : changed)
         tidy.run(*function, perFunction);
     }
-    for (Function *function : changed)
-      hideOriginsOfBytes(*function);
+    for (Function &function : module)
+      if (hideOriginsOfBytes(function))
+        changed.push_back(&function);
     return changed.empty() ? PreservedAnalyses::all() : PreservedAnalyses::none();
   }
 

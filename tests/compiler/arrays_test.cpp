@@ -185,7 +185,8 @@ TEST(Arrays, GeneratedKernelsComputeTheSame) {
   std::string program = Generator(seed ? std::stoi(seed) : 1).program(6);
   std::string source = folder.write("generated.cl", program);
   Words flags = anyShape + Words{"-I", casePath("")};
-  std::string reference = buildStock(source, "gfx1250", flags + Words{"-w"});
+  // Optimised, stock LLVM gets some of these byte shuffles wrong.
+  std::string reference = buildStock(source, "gfx1250", flags + Words{"-w", "-O0"});
   for (const char *place : {"auto", "lds", "scratch"}) {
     SCOPED_TRACE(place);
     Outcome built =
@@ -217,6 +218,19 @@ TEST(Arrays, ABuildForA0RunsThere) {
   Emulation result = onA0(a0);
   EXPECT_EQ(result.error(), "");
   EXPECT_EQ(valuesOf<uint32_t>(result.buffers[0]), resultsOf(b0, "k", {64, 1, 1}));
+}
+
+TEST(Build, ShuffledBytesKeepWhatWasShiftedIn) {
+  TempDir folder;
+  std::string source = folder.write("k.cl", "#include \"" + casePath("prelude.cl") + "\"" + R"(
+    #define SPREAD(x) (x * 0x9e3779b97f4a7c15ul)
+    KERNEL(logical) { return as_uint(as_uchar4(seed >> 8).wzxy); }
+    KERNEL(arithmetic) { return as_uint(as_uchar4((int)seed >> 16).wzxy); }
+    KERNEL(quotient) { return as_uint(as_uchar4(seed / 257).wzxy); }
+    KERNEL(wide) { return as_uint(as_uchar8(SPREAD(seed) >> 8).s7605); }
+    KERNEL(narrow) { return as_uint(as_uchar4(as_ushort2(seed) >> (ushort)8).wzxy); }
+    KERNEL(halves) { return as_uint(as_ushort2(seed >> 8).yx); })");
+  expectSameResults(buildStock(source, "gfx1250", {"-O0"}), build(source, "gfx1250"), {{64, 1, 1}});
 }
 
 TEST(Build, BankSwitchesStayBehindBarriers) {
