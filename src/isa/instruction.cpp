@@ -127,17 +127,15 @@ Uses::Uses(const Inst &inst) {
     for (const Operand &scale : scalesOf(inst))
       add(scale, Access::read);
 
-  auto addImplicit = [&](const Operand &operand, Trait read, Trait write) {
-    if (info.traits & (read | write))
-      add(operand, !info.has(write) ? Access::read
-                   : info.has(read) ? Access::merge
-                                    : Access::write);
+  auto addImplicit = [&](const Operand &operand, bool reads, bool writes) {
+    if (reads || writes)
+      add(operand, !writes ? Access::read : reads ? Access::merge : Access::write);
   };
   if (info.traits & (readsScc | writesScc | readsVcc | writesVcc | readsM0 | writesExec)) {
-    addImplicit(scc, readsScc, writesScc);
-    addImplicit(sgpr(code::vcc), readsVcc, writesVcc);
-    addImplicit(m0, readsM0, Trait{});
-    addImplicit(sgpr(code::exec), Trait{}, writesExec);
+    addImplicit(scc, info.has(readsScc), info.has(writesScc));
+    addImplicit(sgpr(code::vcc), info.has(readsVcc), info.has(writesVcc));
+    addImplicit(m0, info.has(readsM0), false);
+    addImplicit(sgpr(code::exec), false, info.has(writesExec));
   }
 }
 

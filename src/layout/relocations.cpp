@@ -33,7 +33,8 @@ Error moveRelocations(const analysis::Program &program, object::ObjectChanges &c
       uint64_t getPc = text.addressOf(birth->second);
       oldDistance = relocation.address - (getPc + 4);
       newDistance = place - (byteAt(getPc) + 4);
-      if (++birth != program.births.relocations.end() && birth->first == &relocation)
+      ++birth;
+      if (birth != program.births.relocations.end() && birth->first == &relocation)
         return atPlace(program.placeOf(birth->second),
                        refuse("one relocation serves two reads of the PC"));
     } else if (!isAbsolute) {

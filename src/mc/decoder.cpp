@@ -460,18 +460,17 @@ bool Decoder::decode(Bytes bytes, Instruction &instruction) {
       operand.partial |=
           operand.written && operand.role == Role::vdst && instruction.dpp.kind != Dpp::Kind::none;
     } else if (std::optional<unsigned> source = sourceCode(instruction, operand.role, operand.part);
-               !source || operand.written) {
+               !source || operand.written ||
+               (*source != code::literal && *source != code::literal64 && !given.isImm())) {
       return reject();
     } else if (*source == code::literal || *source == code::literal64) {
       if (*source == code::literal64 && instruction.size != 12)
         return reject();
       takeLiteral(operand, instruction, *source == code::literal64);
-    } else if (given.isImm()) {
+    } else {
       operand.kind = Kind::constant;
       operand.number = *source;
       operand.value = operand.dwords == 2 ? given.getImm() : static_cast<uint32_t>(given.getImm());
-    } else {
-      return reject();
     }
     if (operand.kind != Kind::vgpr)
       operand.bank = Bank::none;

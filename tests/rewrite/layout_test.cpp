@@ -59,16 +59,15 @@ TEST(Addresses, DataKeepsItsAddress) {
 TEST(Addresses, ABiasedArrayBaseInsideTheCodeKeepsItsValue) {
   // The index is whatever leads from the base to the table, as if a compiler had folded it.
   for (const char *base : {"f", "f + 8"}) {
-    Case test{muchGrowth +
-                  formatv(R"(
+    Case test{formatv(R"(
+      {1}
       s_get_pc_i64 s[4:5]
       1: s_add_nc_u64 s[4:5], s[4:5], {0} - 1b
       global_load_b32 v4, v6, s[4:5]
       s_wait_loadcnt 0
+      {2}
     )",
-                          base)
-                      .str() +
-                  keepResults,
+                      base, muchGrowth, keepResults),
               {},
               callee + ".data\n table: .long 77\n"};
     ByteVector input = assembleCase(test);
@@ -98,7 +97,7 @@ TEST(Addresses, FunctionPointersMayTravelAnywhere) {
         function("g", "v_writelane_b32 v12, s30, 0\n v_writelane_b32 v12, s31, 1\n"
                       "s_call_i64 s[30:31], f\n v_readlane_b32 s20, v12, 0\n"
                       "v_readlane_b32 s21, v12, 1\n s_set_pc_i64 s[20:21]");
-    Case test{muchGrowth + route + call + keepResults,
+    Case test{formatv("{0}{1}{2}{3}", muchGrowth, route, call, keepResults),
               {.scratchBytes = 8},
               parksReturn + callee +
                   ".section .data.rel.ro,\"aw\"\n .p2align 3\n table: .quad g, f\n"};

@@ -217,6 +217,7 @@ TEST(Scratch, ADeviceFunctionGrowsEveryKernelThatReachesIt) {
       ".data\n .quad f\n" + metadataSource({test.shape, other, unrelated});
   Outcomes outcomes = expectSameObject(assemble(source), test);
   std::vector<unsigned> counts;
+  counts.reserve(3);
   for (const rewrite::FunctionCost &cost : outcomes.rewritten.costs.functions)
     counts.push_back(cost.vgprs.after);
   EXPECT_THAT(counts, ::testing::ElementsAre(49, 49, 49));
