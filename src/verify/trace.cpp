@@ -198,7 +198,10 @@ private:
         if (instruction.isPrefetch)
           continue;
         Use::Kind kind = kindOfUse(instruction, access);
-        trace.uses.push_back({path.at, value.address, value.name, kind});
+        // Packed instructions name a pair to read half of it, and the other half may be a stale
+        // one. An upper half says nothing by itself: the lower half's uses are what is compared.
+        if (kind != Use::Kind::arithmetic || value.part != Part::high)
+          trace.uses.push_back({path.at, value.address, value.name, kind});
         value.settled = kind >= Use::Kind::memory && !code.contains(value.address);
       }
     }

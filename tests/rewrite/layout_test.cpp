@@ -112,6 +112,18 @@ TEST(Addresses, FunctionPointersMayTravelAnywhere) {
   }
 }
 
+TEST(Addresses, AStaleHalfOfACalledAddressIsNoUseOfIt) {
+  Case test{addressOf("f", 4) +
+                "s_swap_pc_i64 s[30:31], s[4:5]\n s_mov_b32 s4, 2.0\n"
+                "v_pk_mul_f32 v[4:5], s[4:5], v[4:5] op_sel_hi:[0,1]\n" +
+                growingSite + keepResults,
+            {.ldsBytes = 320 * 1024}};
+  expectSameObject(
+      assemble(kernelSource(test.body, test.shape) + callee + metadataSource({test.shape}),
+               {"--strip-all"}),
+      test);
+}
+
 TEST(Addresses, TensileJumpsAndCallsFollowTheirTargets) {
   expectSameInBothLayouts({"s_mov_b32 s10, 2\n" + tensileJump("forward") +
                                "s_endpgm\n back:" + muchGrowth +
