@@ -11,13 +11,20 @@ occupancy::Usage usageOf(const object::Kernel &kernel, unsigned vgprs) {
           kernel.metadata ? kernel.metadata->maxWorkgroupSize : 0};
 }
 
-Resources namedBy(const Program &program, const Function &function) {
+/// An index may lead to any higher register. With `asCompiled`, it stays within the largest tuple,
+/// which is the most that a compiler indexes.
+Resources namedBy(const Program &program, const Function &function, bool asCompiled = false) {
+  constexpr unsigned largestTuple = 32;
   isa::RegisterSet set;
   for (BlockId id = function.firstBlock; id < function.endBlock; ++id)
     if (program.graph[id].isCode())
       program.forEachInst(id, [&](Pos, const isa::Inst &inst) {
-        for (const isa::Use &use : isa::Uses(inst))
-          addReach(set, inst, use);
+        for (const isa::Use &use : isa::Uses(inst)) {
+          if (asCompiled && inst.has(isa::indexed) && use.registers.isVgpr())
+            set.add(use.registers.slice(0, largestTuple));
+          else
+            addReach(set, inst, use);
+        }
       });
   constexpr unsigned vgpr0 = isa::code::vgpr0;
   return {set.endWithin(vgpr0, vgpr0 + isa::vgprCount) - vgpr0, set.endWithin(0, isa::sgprCount), 0,
@@ -163,8 +170,10 @@ void Headrooms::solveAround(uint32_t start) {
   passToCallees(connected, false);
 
   llvm::erase_if(connected, [&](uint32_t function) { return !rooms[function].isUncalled(); });
+  // No allocation bounds the indices of these.
   for (uint32_t function : connected)
-    rooms[function].used = named[function];
+    if (function != functions.anywhere())
+      rooms[function].used = namedBy(program, functions.all[function], true);
   passToCallees(connected, true);
 }
 

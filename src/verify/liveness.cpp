@@ -102,7 +102,14 @@ NodeId Liveness::search(NodeId start, Register name, Lanes lanes, bool stepOverT
     State state = visited[index];
     const Node &node = program[state.id];
     const Function &owner = program.functions[node.function];
-    bool outOfReach = node.instruction->indexed && owner.mayRun && name >= owner.allocationEnd;
+    // A function that nothing runs has no allocation, but no compiler indexes past 32 registers.
+    auto isFarBelow = [&](const Access &access) {
+      return !access.isVector() || name >= access.first + 32;
+    };
+    bool outOfReach =
+        node.instruction->indexed &&
+        (owner.mayRun ? name >= owner.allocationEnd
+                      : name >= firstVgpr && llvm::all_of(node.accesses(), isFarBelow));
     Effect effect = outOfReach ? Effect::none : applyTo(state, node, name);
     if (effect == Effect::kills)
       continue;

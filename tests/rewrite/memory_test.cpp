@@ -234,6 +234,11 @@ TEST(Scratch, AKernelCoversAFunctionWhoseAddressOnlyTheHostKnows) {
   EXPECT_EQ(costs.functions[1].vgprs.after, 33U);
 }
 
+TEST(Scratch, AnUncalledFunctionMayIndexItsRegisters) {
+  std::string body = storeByLane + "v_movrels_b32 v1, v1\n s_set_pc_i64 s[30:31]";
+  EXPECT_EQ(expectSame({"", {}, ".globl f\n" + function("f", body)}).cost().vgprs.after, 34U);
+}
+
 TEST(Scratch, WithCallersOutsideOnlyOverwrittenRegistersServe) {
   auto rewriteAlone = [](const std::string &rest) {
     ByteVector input =
