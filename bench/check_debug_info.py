@@ -29,8 +29,10 @@ def complaints(path: Path) -> int:
 
 
 def stacks(path: Path, addresses: list[int]) -> list[str]:
-    return tool("llvm-symbolizer", f"--obj={path}", "--functions=short",
-                text="".join(f"{address}\n" for address in addresses)).split("\n\n")
+    text = tool("llvm-symbolizer", f"--obj={path}", "--functions=short",
+                text="".join(f"{address}\n" for address in addresses))
+    # Code without a source is spelled one way outside every unit, and another inside one.
+    return text.replace("<unknown>:0:0", "??:0:0").split("\n\n")
 
 
 def address_pairs(path: Path, address_map: Any) -> Iterator[tuple[int, int]]:
