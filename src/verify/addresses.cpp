@@ -133,8 +133,8 @@ void Addresses::compareRelocations() {
 void Addresses::addBirth(NodePair getPc) {
   if (!seenBirths.insert(getPc.input).second)
     return;
-  Birth birth{getPc, traceAddress(input.code, input[getPc.input].address),
-              traceAddress(output.code, output[getPc.output].address)};
+  Birth birth{getPc, input.traceFrom(input[getPc.input].address),
+              output.traceFrom(output[getPc.output].address)};
   if (birth.before.abandoned || birth.after.abandoned)
     findings.undecided(Check::address, getPc, "its result takes too many paths to follow");
   birth.waiting = birth.before.uses;

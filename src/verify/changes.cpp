@@ -81,8 +81,9 @@ private:
       if (kept != after.end() && llvm::all_of(after.take_front(taken), [&](NodeId other) {
             return computesNothing(output[other]);
           })) {
-        add(id, false, after.take_front(taken++),
-            insertionRule(edit, after.take_front(kept - after.begin())));
+        ArrayRef<NodeId> inserted = after.take_front(taken);
+        add(id, false, inserted, insertionRule(edit, inserted));
+        ++taken;
       } else {
         taken = extentOf(before, after);
         if (instruction.flow != Flow::jump || instruction.format == mc::Format::sop1 || taken)

@@ -155,7 +155,7 @@ bool misreadsScratchBase(const mc::Instruction &instruction) {
 /// Corrects the traits where they depend on more than the mnemonic.
 void refine(Decoded &instruction) {
   std::optional<Rule> &site = instruction.site;
-  if (site >= Rule::e5m3Unpack && site <= Rule::e5m3Sr && !instruction.modifiers.clamp)
+  if (instruction.convertsE5m3() && !instruction.modifiers.clamp)
     site.reset();
   if (!site && misreadsScratchBase(instruction))
     site = Rule::flatScratchBase;

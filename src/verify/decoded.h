@@ -85,11 +85,15 @@ struct Traits {
   bool raises(Counter counter) const { return counters >> static_cast<unsigned>(counter) & 1; }
 };
 
+/// s_barrier_signal_isfirst and s_barrier_signal, on the cluster's barrier.
+constexpr uint32_t clusterSignalIsFirst = 0xBE804FC3, clusterSignal = 0xBE804EC3;
+
 struct Decoded : mc::Instruction, Traits {
   Waits waits;
 
   bool is(StringRef name) const { return mnemonic == name; }
   bool isVNop() const { return filler == Filler::nop && mc::isVectorAlu(format); }
+  bool convertsE5m3() const { return site >= Rule::e5m3Unpack && site <= Rule::e5m3Sr; }
   bool writesMode() const { return isSetreg && (immediate & 63) == 1; }
   bool accessesMemory() const { return format == mc::Format::smem || format >= mc::Format::ds; }
   /// Where a direct jump, branch or call at `address` goes.

@@ -27,8 +27,10 @@ bool differsOnlyInConstants(const Decoded &before, const Decoded &after) {
 Match matchMatrix(const Decoded &before, const Decoded &after) {
   constexpr uint32_t unusedField = 0x1FF << 18;
   const mc::Words &was = before.words, &is = after.words;
-  if (before.is("v_wmma_f32_16x16x128_f8f6f4"))
-    return is == mc::Words{0xCC350000, 0x04010080, was[0], was[1]} ? Match::scaleAdded : Match::no;
+  if (before.is("v_wmma_f32_16x16x128_f8f6f4")) {
+    mc::Words withUnitScales = {0xCC350000, 0x04010080, was[0], was[1]};
+    return is == withUnitScales ? Match::scaleAdded : Match::no;
+  }
   uint32_t cleared = reuseHintsOf(before) & ~is[0];
   uint32_t freeBits = before.format == Format::vop3px2 ? unusedField : 0;
   if ((was[0] & ~cleared) != is[0] || ((was[1] ^ is[1]) & ~freeBits) || was[2] != is[2] ||
@@ -69,7 +71,7 @@ Match matchOf(const Program &input, NodeId anchor, const Program &output, NodeId
   if (before.isPrefetch && before.format == Format::smem && before.words[0] == after.words[0] &&
       before.bits(63, 56) == after.bits(63, 56))
     return Match::same;
-  if (before.words[0] == 0xBE804FC3 && after.words[0] == 0xBE804EC3)
+  if (before.words[0] == clusterSignalIsFirst && after.words[0] == clusterSignal)
     return Match::sccDropped;
   if (mc::isScalarAlu(before.format) && input.addressSteps.contains(input[anchor].address) &&
       output.addressSteps.contains(output[candidate].address) &&

@@ -121,6 +121,22 @@ llvm::SmallVector<NodeId, 4> Program::definitions(NodeId id, Register name,
   return found;
 }
 
+Trace Program::traceFrom(uint64_t getPc) const {
+  return traceAddress(code, getPc, input ? &input->laneWrites : nullptr);
+}
+
+NodeId Program::parkingOf(NodeId id) const {
+  auto parking = restores.find(nodes[id].address);
+  for (size_t steps = 0; parking != restores.end() && steps < size(); ++steps) {
+    if (nodes[id].address == parking->second)
+      return id;
+    if (nodes[id].isEntry || predecessors(id).size() != 1)
+      break;
+    id = predecessors(id).front();
+  }
+  return noNode;
+}
+
 bool Program::holdsTracedAddress(NodeId id, Register name) const {
   llvm::SmallVector<std::pair<NodeId, Register>, 4> pending = {{id, name}};
   llvm::SmallDenseSet<NodeId> seen;
@@ -131,10 +147,12 @@ bool Program::holdsTracedAddress(NodeId id, Register name) const {
         return false;
       if (nodes[writer].instruction->isGetPc || !seen.insert(writer).second)
         continue;
-      auto step = addressSteps.find(nodes[writer].address);
-      if (step == addressSteps.end())
+      if (auto step = addressSteps.find(nodes[writer].address); step != addressSteps.end())
+        pending.emplace_back(writer, step->second);
+      else if (NodeId parking = parkingOf(writer); parking != noNode)
+        pending.emplace_back(parking, source);
+      else
         return false;
-      pending.emplace_back(writer, step->second);
     }
   }
   return true;

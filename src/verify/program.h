@@ -3,7 +3,6 @@
 
 #include "verify/trace.h"
 
-#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 #include <map>
@@ -50,8 +49,9 @@ class Program {
 public:
   using Visit = llvm::function_ref<void(NodeId)>;
 
-  /// `landings` are further addresses to treat as reachable.
-  Program(const object::CodeObject &object, DecodeCache &cache, ArrayRef<uint64_t> landings = {});
+  /// `landings` are further addresses to treat as reachable. An output is given its `input`.
+  Program(const object::CodeObject &object, DecodeCache &cache, ArrayRef<uint64_t> landings = {},
+          const Program *input = nullptr);
 
   const Node &operator[](NodeId id) const { return nodes[id]; }
   size_t size() const { return nodes.size(); }
@@ -74,6 +74,7 @@ public:
   /// The last instructions before `id` to write `name`, on every path. One that starts at an entry
   /// gives noNode, and so does a search that grows too long.
   llvm::SmallVector<NodeId, 4> definitions(NodeId id, Register name, bool callsKeepIt = true) const;
+  Trace traceFrom(uint64_t getPc) const;
   /// Whether `name` holds a traced address on every path to `id`.
   bool holdsTracedAddress(NodeId id, Register name) const;
   /// Whether the address of a use must follow the code, rather than keep its value.
@@ -93,6 +94,12 @@ public:
 private:
   friend class ProgramBuilder;
 
+  /// What parked the value that `id` fetches back, if that is so on every path.
+  NodeId parkingOf(NodeId id) const;
+
+  const Program *input;
+  LaneWrites laneWrites;
+  llvm::DenseMap<uint64_t, uint64_t> restores; ///< As in Trace.
   std::vector<Node> nodes;
   std::vector<NodeId> nodeOfWord;
   std::vector<uint32_t> firstPredecessor;

@@ -117,10 +117,12 @@ private:
   }
 
   void addUses(uint64_t getPc) {
-    Trace trace = traceAddress(program.code, getPc);
+    Trace trace = program.traceFrom(getPc);
     for (uint64_t side : trace.skipped)
       skippedAfter[side] = getPc;
     program.addressSteps.insert(trace.steps.begin(), trace.steps.end());
+    program.laneWrites.insert_range(trace.laneWrites);
+    program.restores.insert_range(trace.restores);
     for (const Use &use : trace.uses) {
       if (!program.isCodeUse(trace, use))
         continue;
@@ -342,8 +344,9 @@ private:
   size_t nextLocal = 0;
 };
 
-Program::Program(const object::CodeObject &object, DecodeCache &cache, ArrayRef<uint64_t> landings)
-    : object(object), code(object, cache) {
+Program::Program(const object::CodeObject &object, DecodeCache &cache, ArrayRef<uint64_t> landings,
+                 const Program *input)
+    : object(object), code(object, cache), input(input) {
   ProgramBuilder(*this).build(landings);
 }
 

@@ -58,7 +58,6 @@ States::States(ArrayRef<Step> original, Mode start) : start(start) {
 void States::learn(const Step &step) {
   constexpr unsigned matrixStates = 6, conversionStates = 96, scalarConversionStates = 1024;
   const Decoded &instruction = *step.instruction;
-  bool converts = instruction.site >= Rule::e5m3Unpack && instruction.site <= Rule::e5m3Sr;
   if (instruction.isMatrix && stateCount < conversionStates)
     stateCount = matrixStates;
   needsAllLanes |= instruction.isMatrix;
@@ -72,7 +71,7 @@ void States::learn(const Step &step) {
       meaning = access.role >= Role::scaleA ? Meaning::scale
                 : access.role == Role::src2 ? Meaning::addend
                                             : Meaning::factor;
-    } else if (converts) {
+    } else if (instruction.convertsE5m3()) {
       meaning = instruction.site == Rule::e5m3Unpack                            ? Meaning::codes
                 : instruction.site == Rule::e5m3Sr && access.role == Role::src1 ? Meaning::seed
                                                                                 : Meaning::real;

@@ -1,6 +1,5 @@
 #include "verify/trace.h"
 
-#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/Hashing.h>
 
 #include <set>
@@ -24,10 +23,22 @@ struct Known {
 };
 using Part = Known::Part;
 
+/// A value that the v_writelane_b32 at `at` has put aside.
+struct Parked {
+  Known value;
+  uint64_t at = 0, lane = 0;
+  Register vgpr = 0;
+};
+
 struct Path {
   uint64_t at = 0;
   llvm::SmallVector<Known, 8> known;
+  std::vector<Parked> parked;
 
+  bool hasOpenValues() const {
+    return std::ranges::any_of(known, &Known::isOpen) ||
+           std::ranges::any_of(parked, &Known::isOpen, &Parked::value);
+  }
   Known *find(Register name) {
     Known *found = std::ranges::find(known, name, &Known::name);
     return found == known.end() ? nullptr : found;
@@ -55,6 +66,8 @@ struct Path {
     size_t sum = 0;
     for (const Known &value : known)
       sum += llvm::hash_combine(value.name, value.bits, value.settled);
+    for (const Parked &slot : parked)
+      sum += llvm::hash_combine(slot.at, slot.value.bits, slot.value.settled);
     return llvm::hash_combine(at, sum) >> 1;
   }
 };
@@ -70,7 +83,7 @@ bool carriesAddress(const Decoded &instruction, Role role) {
 
 class Tracer {
 public:
-  explicit Tracer(const Code &code) : code(code) {}
+  Tracer(const Code &code, const LaneWrites *ofInput) : code(code), ofInput(ofInput) {}
 
   Trace run(uint64_t getPc) {
     Path path{getPc};
@@ -83,7 +96,7 @@ public:
     pending.push_back(std::move(path));
     while (!pending.empty() && !trace.abandoned) {
       path = pending.pop_back_val();
-      while (std::ranges::any_of(path.known, &Known::isOpen) && advance(path)) {
+      while (path.hasOpenValues() && advance(path)) {
       }
     }
     // An address that has no other use may be an argument or a result.
@@ -133,7 +146,8 @@ private:
       return false;
     } else if (instruction.filler == Filler::no) {
       Accesses accesses = accessesOf(instruction, {});
-      if (!fold(path, instruction, accesses))
+      if (!park(path, instruction) && !restore(path, instruction) &&
+          !fold(path, instruction, accesses))
         consume(path, instruction, accesses);
     }
     path.at += instruction.size;
@@ -151,6 +165,8 @@ private:
     bool decided = condition && condition->part == Part::constant;
     bool taken = decided && condition->bits == instruction.is("s_cbranch_scc1");
     consume(path, instruction, accessesOf(instruction, {}));
+    if (instruction.flow != Flow::jump)
+      path.parked.clear(); // A replacement is straight-line code.
 
     switch (instruction.flow) {
     case Flow::jump: return follow(path, instruction.target(path.at));
@@ -205,9 +221,54 @@ private:
         value.settled = kind >= Use::Kind::memory && !code.contains(value.address);
       }
     }
-    for (const Access &access : accesses)
-      if (access.written && !instruction.indexed)
-        path.forget(access);
+    for (const Access &access : accesses) {
+      if (!access.written || instruction.indexed)
+        continue;
+      path.forget(access);
+      std::optional<uint64_t> lane = laneOf(instruction, "v_writelane_b32");
+      std::erase_if(path.parked, [&](const Parked &slot) {
+        return access.covers(slot.vgpr) && (!lane || lane == slot.lane);
+      });
+    }
+  }
+
+  /// The lane that it names, if it is a `mnemonic` and that is a constant.
+  static std::optional<uint64_t> laneOf(const Decoded &instruction, StringRef mnemonic) {
+    if (!instruction.is(mnemonic) || instruction.find(Role::src1)->kind != mc::Kind::constant)
+      return std::nullopt;
+    return instruction.find(Role::src1)->value % emulator::waveSize;
+  }
+
+  /// Banks are not known here. That the value really comes back is shown by executing the edit.
+  bool park(Path &path, const Decoded &instruction) {
+    std::optional<uint64_t> lane = laneOf(instruction, "v_writelane_b32");
+    const Known *value = lane ? path.find(instruction.find(Role::src0)->number) : nullptr;
+    if (!value)
+      return false;
+    trace.laneWrites.insert(&instruction);
+    if (!ofInput || ofInput->contains(&instruction))
+      return false;
+    Register vgpr = firstVgpr + instruction.find(Role::vdst)->number;
+    std::erase_if(path.parked,
+                  [&](const Parked &slot) { return slot.vgpr == vgpr && slot.lane == lane; });
+    path.parked.push_back({*value, path.at, *lane, vgpr});
+    return true;
+  }
+
+  bool restore(Path &path, const Decoded &instruction) {
+    std::optional<uint64_t> lane = laneOf(instruction, "v_readlane_b32");
+    auto found = llvm::find_if(path.parked, [&](const Parked &slot) {
+      return slot.lane == lane && slot.vgpr == firstVgpr + instruction.find(Role::src0)->number &&
+             slot.value.name == instruction.find(Role::sdst)->number;
+    });
+    if (found == path.parked.end())
+      return false;
+    trace.restores.emplace_back(path.at, found->at);
+    path.forget({found->value.name});
+    path.known.push_back(found->value);
+    path.parked.erase(found);
+    path.joinHalves();
+    return true;
   }
 
   /// The one address among the sources, or null if they are all constants. Nothing if the result
@@ -286,6 +347,7 @@ private:
   }
 
   const Code &code;
+  const LaneWrites *ofInput;
   Trace trace;
   llvm::SmallVector<Path, 4> pending;
   std::vector<Use> held;
@@ -303,6 +365,8 @@ bool Trace::usedAsMemory(uint64_t value) const {
       uses, [&](const Use &use) { return use.value == value && use.kind == Use::Kind::memory; });
 }
 
-Trace traceAddress(const Code &code, uint64_t getPc) { return Tracer(code).run(getPc); }
+Trace traceAddress(const Code &code, uint64_t getPc, const LaneWrites *ofInput) {
+  return Tracer(code, ofInput).run(getPc);
+}
 
 } // namespace restep::verify

@@ -73,6 +73,7 @@ private:
     states.fillScalars(state, start);
     for (Register name : trial.masked)
       start.sgprs[name] &= 0xFFFF0000;
+    // Everything is copied but the VGPRs, which touch() fills.
     for (Wave *wave : {&original, &replaced}) {
       std::vector<emulator::Lanes> vgprs = std::move(wave->vgprs),
                                    startVgprs = std::move(start.vgprs);

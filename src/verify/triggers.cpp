@@ -23,7 +23,7 @@ std::optional<Rule> triggerOf(const Decoded &instruction) {
                : instruction.site;
   if (instruction.format == Format::sopp && instruction.is("s_clause"))
     return Rule::clause;
-  if (instruction.words[0] == 0xBE804FC3)
+  if (instruction.words[0] == clusterSignalIsFirst)
     return Rule::barrierIsFirst;
   if (instruction.format == Format::sop1 && instruction.is("s_add_pc_i64"))
     return Rule::addPc;

@@ -352,6 +352,53 @@ TEST(Verify, AddressesFollowTheCodeButNotTheData) {
   EXPECT_THAT(reportOf(input, assembleObject(sourceOf(moved, {}))), HasSubstr("the address in s4"));
 }
 
+/// A replacement that borrows s[20:21], and keeps them in v7 meanwhile.
+const std::string parking = R"(
+  v_writelane_b32 v7, s20, 0
+  v_writelane_b32 v7, s21, 1
+  s_mov_b64 s[20:21], src_flat_scratch_base_lo
+  v_mov_b64 v[2:3], s[20:21]
+  v_readlane_b32 s20, v7, 0
+  v_readlane_b32 s21, v7, 1
+)";
+
+TEST(Verify, FollowsAnAddressThatAReplacementParks) {
+  auto add = [](const std::string &target) {
+    return "\n s_add_nc_u64 s[20:21], s[20:21], " + target + "@rel64 + 4 + (. - born)\n";
+  };
+  const std::pair<std::string, std::string> uses[] = {
+      {"table", "s_load_b32 s6, s[20:21], 0"}, {"callee", "s_swap_pc_i64 s[30:31], s[20:21]"}};
+  for (const auto &[target, use] : uses)
+    for (bool addsFirst : {true, false}) {
+      SCOPED_TRACE(use + (addsFirst ? ", added before" : ", added after"));
+      auto program = [&](const std::string &site) {
+        return "s_get_pc_i64 s[20:21]\n born:" +
+               (addsFirst ? add(target) + site + "\n" : site + add(target)) + use +
+               "\n --- .type callee,@function\n callee: v_not_b32 v2, v3\n s_set_pc_i64 s[30:31]";
+      };
+      Rewrite rewrite(program("v_mov_b64 v[2:3], src_flat_scratch_base_lo"), program(parking));
+      EXPECT_THAT(rewrite.with("rel64 + 4", "rel64 + 8"), HasSubstr("differs"));
+      EXPECT_THAT(rewrite.with("s20, v7, 0", "s20, v7, 1"), HasSubstr("differs"));
+      EXPECT_THAT(rewrite.with("v_mov_b64", "v_mov_b32 v7, 0\n v_mov_b64"), HasSubstr("differs"));
+    }
+}
+
+TEST(Verify, DoesNotTakeTheInputsOwnLaneWritesForParking) {
+  std::string body = R"(
+    s_get_pc_i64 s[20:21]
+    s_add_nc_u64 s[20:21], s[20:21], table@rel64 + 4
+    v_writelane_b32 v7, s20, 0
+    v_writelane_b32 v7, s21, 1
+    v_readlane_b32 s20, v7, 0
+    v_readlane_b32 s21, v7, 1
+    s_load_b32 s6, s[20:21], 0
+  )";
+  Rewrite rewrite(body, "s_nop 0" + body);
+  EXPECT_THAT(rewrite.with("rel64 + 4", "rel64 + 8"), HasSubstr("the address in s20 was"));
+  EXPECT_THAT(rewrite.with("s_load", "s_add_nc_u64 s[20:21], s[20:21], 4\n s_load"),
+              HasSubstr("afterwards s20"));
+}
+
 TEST(Verify, AComputedJumpIsUndecidedOnceCodeMoves) {
   std::string body = R"(
     s_get_pc_i64 s[4:5]
