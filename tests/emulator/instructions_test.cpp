@@ -164,6 +164,20 @@ TEST(Instructions, FollowMode) {
   });
 }
 
+TEST(Instructions, ClampIntegers) {
+  expectExamples({
+      {"v_sad_u8 v1, 7, 2, -2", 3},
+      {"v_sad_u8 v1, 7, 2, -2 clamp", 0xFFFFFFFF},
+      {"v_sad_u32 v1, 2, 7, -2 clamp", 0xFFFFFFFF},
+      {"v_qsad_pk_u16_u8 v[2:3], 7, 2, -2\n v_mov_b32 v1, v2", 0x00010003},
+      {"v_qsad_pk_u16_u8 v[2:3], 7, 2, -2 clamp\n v_mov_b32 v1, v2", 0xFFFFFFFF},
+      {"v_mov_b32 v2, 0xFFFE0005\n v_pk_min3_i16 v1, v1, v2, v1", 0xFFFE0005},
+      {"v_mov_b32 v2, 0xFFFE0005\n v_pk_min3_i16 v1, v1, v2, v1 clamp", 5},
+      {"v_mov_b32 v2, 0xFFFE0005\n v_pk_max3_i16 v1, v2, v2, v2 clamp", 5},
+      {"v_mov_b32 v2, 0xFFFE0005\n v_pk_max3_u16 v1, v2, v2, v2 clamp", 0xFFFE0005},
+  });
+}
+
 TEST(Instructions, SelectRegistersAndHalves) {
   expectExamples({
       {"s_set_vgpr_msb 0x40\n v_mov_b32 v1, 7\n s_set_vgpr_msb 4\n v_add_nc_u32 v1, v1, v1\n"

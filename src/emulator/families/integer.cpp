@@ -47,6 +47,13 @@ template <typename T> void addOrderings(Table &table, const std::string &letter)
     add(table, "v_" + Twine(stem) + letter + "32", ordering);
     addHalves(table, Twine(stem) + letter + "16", ordering);
   }
+  // Only the packed forms of these take the clamp bit.
+  addPacked(table, "v_pk_min3_" + letter + "16", formula([](T a, T b, T c, Lane lane) {
+                                                   return rectified(std::min({a, b, c}), lane);
+                                                 }).halved());
+  addPacked(table, "v_pk_max3_" + letter + "16", formula([](T a, T b, T c, Lane lane) {
+                                                   return rectified(std::max({a, b, c}), lane);
+                                                 }).halved());
   add(table, "v_min_" + letter + "64", formula([](Wide a, Wide b) { return std::min(a, b); }));
   add(table, "v_max_" + letter + "64", formula([](Wide a, Wide b) { return std::max(a, b); }));
 
@@ -98,9 +105,13 @@ template <typename T> void addArithmetic(Table &table, const std::string &letter
       }));
 }
 
+/// Wraps around, or saturates if the clamp bit is set.
+template <typename T> T narrowed(I64 exact, const Lane &lane) {
+  return lane.modifiers().clamp ? saturated<T>(exact) : static_cast<T>(exact);
+}
+
 Flagged<U32> carrying(I64 exact, const Lane &lane) {
-  return {lane.modifiers().clamp ? saturated<U32>(exact) : static_cast<U32>(exact),
-          static_cast<bool>(exact >> 32)};
+  return {narrowed<U32>(exact, lane), static_cast<bool>(exact >> 32)};
 }
 
 void addUnsignedArithmetic(Table &table) {
@@ -255,8 +266,8 @@ I32 element(U32 packed, unsigned shift, unsigned width, bool isSigned) {
 }
 
 /// The sum of absolute differences. If `masked`, zero elements of `b` are left out.
-U32 differences(U32 a, U32 b, unsigned width, bool masked = false) {
-  U32 sum = 0;
+I64 differences(U32 a, U32 b, unsigned width, bool masked = false) {
+  I64 sum = 0;
   for (unsigned shift = 0; shift < 32; shift += width)
     if (I32 reference = element(b, shift, width, false); reference || !masked)
       sum += std::abs(element(a, shift, width, false) - reference);
@@ -264,23 +275,32 @@ U32 differences(U32 a, U32 b, unsigned width, bool masked = false) {
 }
 
 void addDifferences(Table &table) {
-  add(table, "v_sad_u8", [](U32 a, U32 b, U32 c) { return differences(a, b, 8) + c; });
-  add(table, "v_sad_hi_u8", [](U32 a, U32 b, U32 c) { return (differences(a, b, 8) << 16) + c; });
-  add(table, "v_sad_u16", [](U32 a, U32 b, U32 c) { return differences(a, b, 16) + c; });
-  add(table, "v_sad_u32", [](U32 a, U32 b, U32 c) { return std::max(a, b) - std::min(a, b) + c; });
-  add(table, "v_msad_u8", [](U32 a, U32 b, U32 c) { return differences(a, b, 8, true) + c; });
+  add(table, "v_sad_u8",
+      [](U32 a, U32 b, U32 c, Lane lane) { return narrowed<U32>(differences(a, b, 8) + c, lane); });
+  add(table, "v_sad_hi_u8", [](U32 a, U32 b, U32 c, Lane lane) {
+    return narrowed<U32>((differences(a, b, 8) << 16) + c, lane);
+  });
+  add(table, "v_sad_u16", [](U32 a, U32 b, U32 c, Lane lane) {
+    return narrowed<U32>(differences(a, b, 16) + c, lane);
+  });
+  add(table, "v_sad_u32",
+      [](U32 a, U32 b, U32 c, Lane lane) { return narrowed<U32>(std::abs(I64{a} - b) + c, lane); });
+  add(table, "v_msad_u8", [](U32 a, U32 b, U32 c, Lane lane) {
+    return narrowed<U32>(differences(a, b, 8, true) + c, lane);
+  });
   Formula sliding = formula([](U64 a, U32 b, U64 c, Lane lane) {
     U64 sums = 0;
-    for (unsigned at = 0; at < 4; ++at)
-      sums |= ((differences(a >> 8 * at, b, 8, lane.parameter) + (c >> 16 * at)) & 0xFFFF)
-              << 16 * at;
+    for (unsigned at = 0; at < 4; ++at) {
+      I64 sum = differences(a >> 8 * at, b, 8, lane.parameter) + (c >> 16 * at & 0xFFFF);
+      sums |= U64{narrowed<uint16_t>(sum, lane)} << 16 * at;
+    }
     return sums;
   });
   add(table, "v_qsad_pk_u16_u8", sliding);
   add(table, "v_mqsad_pk_u16_u8", sliding.withParameter(true));
-  add(table, "v_mqsad_u32_u8", [](U64 a, U32 b, Dwords<4> sums) {
+  add(table, "v_mqsad_u32_u8", [](U64 a, U32 b, Dwords<4> sums, Lane lane) {
     for (unsigned at = 0; at < 4; ++at)
-      sums[at] += differences(a >> 8 * at, b, 8, true);
+      sums[at] = narrowed<U32>(sums[at] + differences(a >> 8 * at, b, 8, true), lane);
     return sums;
   });
   add(table, "v_lerp_u8", [](U32 a, U32 b, U32 c) {
@@ -293,12 +313,11 @@ void addDifferences(Table &table) {
 
 /// The parameter is the width of an element. `neg` says which source is signed.
 template <typename T> T dotProduct(U32 a, U32 b, T c, const Lane &lane) {
-  const mc::Modifiers &modifiers = lane.modifiers();
-  unsigned width = lane.parameter, signs = std::is_signed_v<T> ? modifiers.neg : 0;
+  unsigned width = lane.parameter, signs = std::is_signed_v<T> ? lane.modifiers().neg : 0;
   I64 sum = c;
   for (unsigned shift = 0; shift < 32; shift += width)
     sum += element(a, shift, width, signs & 1) * element(b, shift, width, signs & 2);
-  return modifiers.clamp ? saturated<T>(sum) : static_cast<T>(sum);
+  return narrowed<T>(sum, lane);
 }
 
 void addDotProducts(Table &table) {
