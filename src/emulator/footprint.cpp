@@ -1,4 +1,4 @@
-#include "emulator/hazards.h"
+#include "emulator/footprint.h"
 
 namespace restep::emulator {
 namespace {

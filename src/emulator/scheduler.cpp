@@ -177,13 +177,15 @@ private:
     uint64_t pc = wave.pc;
     unsigned banks = wave.banks();
     const Decoded *decoded = module.decodedAt(pc);
-    if (!decoded || result.steps == launch.maxSteps) {
-      decoded
-          ? stop(pc, {FaultKind::stepLimit,
-                      llvm::formatv("still running after {0} steps; --max-steps allows more",
-                                    launch.maxSteps)})
-          : stop(running.lastPc, {FaultKind::badAddress,
-                                  llvm::formatv("goes on to {0:x}, where there is no code", pc)});
+    if (!decoded) {
+      stop(running.lastPc,
+           {FaultKind::badAddress, llvm::formatv("goes on to {0:x}, where there is no code", pc)});
+      return false;
+    }
+    if (result.steps == launch.maxSteps) {
+      stop(pc, {FaultKind::stepLimit,
+                llvm::formatv("still running after {0} steps; --max-steps allows more",
+                              launch.maxSteps)});
       return false;
     }
 

@@ -1,6 +1,6 @@
 #include "emulator/trace.h"
 
-#include "emulator/hazards.h"
+#include "emulator/footprint.h"
 #include "support/text.h"
 
 #include <llvm/Support/Format.h>

@@ -30,6 +30,7 @@ constexpr bool isScalePrefix(uint32_t word) { return word >> 16 == 0xCC35 || wor
 
 Shape shortVectorShape(uint32_t word) {
   unsigned opcode = field(word, 30, 25), source = field(word, 8, 0);
+  // v_fmamk and v_fmaak always end with a constant: first those of f64, then of f32 and f16.
   if (opcode == 0x23 || opcode == 0x24)
     return {Format::vop2, 12};
   if (opcode == 0x2C || opcode == 0x2D || opcode == 0x37 || opcode == 0x38)
@@ -46,15 +47,17 @@ Shape scalarShape(uint32_t word) {
   case 0x17E: return {Format::sopc, 4 + either};
   case 0x17D: {
     unsigned opcode = field(word, 15, 8);
+    // s_get_shader_cycles_u64, s_get_pc_i64 and the two s_sendmsg_rtn.
     bool noSource = opcode == 0x06 || opcode == 0x47 || opcode == 0x4C || opcode == 0x4D;
     return {Format::sop1, noSource ? 4 : 4 + first};
   }
   default: break;
   }
+  constexpr unsigned setregImm32 = 19, fmaak = 0x45, fmamk = 0x46;
   if (word >> 28 == 0xB)
-    return {Format::sopk, field(word, 27, 23) == 19 ? 8u : 4u};
+    return {Format::sopk, field(word, 27, 23) == setregImm32 ? 8u : 4u};
   unsigned opcode = field(word, 29, 23);
-  return {Format::sop2, opcode == 0x45 || opcode == 0x46 ? 8 : 4 + either};
+  return {Format::sop2, opcode == fmaak || opcode == fmamk ? 8 : 4 + either};
 }
 
 unsigned longVectorSize(uint32_t sources) {

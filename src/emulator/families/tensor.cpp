@@ -55,7 +55,7 @@ public:
 
   void run() {
     uint64_t tiles = descriptor.iterates() ? descriptor.field(2, 127, 112) + 1 : 1;
-    for (uint64_t index = 0; descriptor.isValid() && index < tiles; ++index) {
+    for (uint64_t index = 0; descriptor.isValid() && index < tiles && !context.fault; ++index) {
       ldsAddress = descriptor.field(0, 63, 32) + index * size * descriptor.field(2, 63, 32);
       sincePad = 0;
       walk(dimensions - 1,
