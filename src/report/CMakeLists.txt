@@ -1,5 +1,5 @@
 restep_library(report restep_containers restep_inspect restep_mc restep_object restep_occupancy restep_rules
-               restep_support restep_verify LLVMDebugInfoDWARF)
+               restep_support restep_verify)
 
 # The page's parts are files of their own kinds, and become strings here.
 foreach(kind html css js)

@@ -16,6 +16,8 @@ struct Sections {
 
 // lines.cpp
 Error followLineTables(DebugSection &lines, const Addresses &addresses);
+/// The offsets of the line tables whose headers are sound, in order.
+std::vector<uint64_t> soundLineTables(Bytes lines);
 
 // lists.cpp
 /// What a unit's lists are relative to.

@@ -23,8 +23,7 @@ using Group = std::vector<const Section *>;
 class Follower {
 public:
   Follower(Draft &draft, const AddressMap &map)
-      : draft(draft), addresses(draft, map),
-        unpackBudget((64 << 20) + 100 * draft.object.file.size()) {}
+      : draft(draft), addresses(draft, map), unpackBudget(unpackBudgetOf(draft.object)) {}
 
   Error source(const Group &group) {
     Sections sections;
@@ -87,7 +86,7 @@ private:
   }
 
   Expected<DebugSection> open(const Section &section) {
-    return DebugSection::open(addresses, draft.object.indexOf(section), unpackBudget);
+    return DebugSection::open(addresses, section, unpackBudget);
   }
 
   Draft &draft;

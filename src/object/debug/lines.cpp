@@ -33,21 +33,10 @@ bool skipEntries(Reader &header, FormParams params) {
   return !header.failed;
 }
 
-class LineProgram {
-public:
-  LineProgram(DebugSection &section, const Addresses &addresses, const Contribution &table)
-      : section(section), addresses(addresses), reader(table.body) {
-    reader.failed |= !readHeader(table.offsetBytes());
-  }
-
-  bool follow() {
-    while (!reader.atEnd() && !reader.failed)
-      step();
-    return !reader.failed;
-  }
-
-private:
-  bool readHeader(unsigned offsetBytes) {
+/// What a table's header says about its opcodes.
+struct LineHeader {
+  /// Leaves `reader` at the first opcode. False if the header is malformed or not supported.
+  bool read(Reader &reader, unsigned offsetBytes) {
     uint16_t version = reader.fixed(2).value;
     if (version < 2 || version > 5 || (version == 5 && reader.fixed(2).value != addressBytes))
       return false;
@@ -68,9 +57,28 @@ private:
     for (int table = 0; table < 2 && version == 5; ++table)
       if (!skipEntries(header, params))
         return false;
-    return true;
+    return !reader.failed && !header.failed;
   }
 
+  uint64_t unit = 0, lineRange = 0, firstSpecial = 0;
+  Bytes operandCounts;
+};
+
+class LineProgram : LineHeader {
+public:
+  LineProgram(DebugSection &section, const Addresses &addresses, const Contribution &table)
+      : section(section), addresses(addresses), reader(table.body) {
+    if (!read(reader, table.offsetBytes()))
+      reader.failed = true;
+  }
+
+  bool follow() {
+    while (!reader.atEnd() && !reader.failed)
+      step();
+    return !reader.failed;
+  }
+
+private:
   void step() {
     uint64_t start = reader.offset();
     unsigned opcode = reader.fixed(1).value;
@@ -163,8 +171,6 @@ private:
   DebugSection &section;
   const Addresses &addresses;
   Reader reader;
-  uint64_t unit = 0, lineRange = 0, firstSpecial = 0;
-  Bytes operandCounts;
 
   uint64_t address = 0, rowAddress = 0, newRowAddress = 0;
   bool live = false;
@@ -173,6 +179,14 @@ private:
 };
 
 } // namespace
+
+std::vector<uint64_t> soundLineTables(Bytes lines) {
+  std::vector<uint64_t> offsets;
+  for (Reader reader(lines); !reader.atEnd();)
+    if (Contribution table(reader); LineHeader().read(table.body, table.offsetBytes()))
+      offsets.push_back(table.start);
+  return offsets;
+}
 
 Error followLineTables(DebugSection &lines, const Addresses &addresses) {
   for (Reader reader(lines.bytes()); !reader.atEnd();) {

@@ -57,15 +57,20 @@ uint64_t Addresses::end(uint64_t begin, uint64_t end) const {
   return std::max(start(begin), map.end(end));
 }
 
-Expected<DebugSection> DebugSection::open(const Addresses &addresses, unsigned index,
+Expected<DebugSection> DebugSection::read(const CodeObject &object, const Section &input,
                                           uint64_t &unpackBudget) {
-  const Section &input = addresses.draft.object.sections[index];
   DebugSection section;
-  section.index = index;
+  section.index = object.indexOf(input);
   section.name = input.name;
   section.original = input.bytes;
   if (input.flags & SHF_COMPRESSED)
     TRY(within(input.name, section.unpack(unpackBudget)));
+  return section;
+}
+
+Expected<DebugSection> DebugSection::open(const Addresses &addresses, const Section &input,
+                                          uint64_t &unpackBudget) {
+  TRY_ASSIGN(DebugSection section, read(addresses.draft.object, input, unpackBudget));
   if (addresses.draft.object.relocatable)
     TRY(within(input.name, section.readLinks(addresses)));
   return section;

@@ -30,14 +30,22 @@ public:
   const AddressMap &map;
 };
 
+/// How many bytes the compressed sections of an object may unpack to, all together.
+inline uint64_t unpackBudgetOf(const CodeObject &object) {
+  return (64 << 20) + 100 * object.file.size();
+}
+
 class DebugSection {
 public:
   /// Stands for a section that the object lacks.
   DebugSection() = default;
   DebugSection(DebugSection &&) = default;
   DebugSection &operator=(DebugSection &&) = default;
-  /// `unpackBudget` is lowered by what decompression takes.
-  static Expected<DebugSection> open(const Addresses &addresses, unsigned index,
+  /// Only to read: relocations are not applied. `unpackBudget` is lowered by what it takes.
+  static Expected<DebugSection> read(const CodeObject &object, const Section &input,
+                                     uint64_t &unpackBudget);
+  /// To edit.
+  static Expected<DebugSection> open(const Addresses &addresses, const Section &input,
                                      uint64_t &unpackBudget);
 
   bool exists() const { return index != 0; }

@@ -4,12 +4,9 @@
 // range into a list and change the size of its entry. Instead each stretch of trampolines gets a
 // small unit of its own: a line table, and nested scopes that point at the original functions.
 // A new .debug_aranges sends readers there, even for a trampoline amid another unit's code.
-#include "object/debug/dwarf.h"
+#include "object/debug/llvm_reader.h"
 
-#include <llvm/ADT/StringMap.h>
 #include <llvm/DebugInfo/DWARF/DWARFCompileUnit.h>
-#include <llvm/DebugInfo/DWARF/DWARFContext.h>
-#include <llvm/Support/MemoryBuffer.h>
 
 #include <algorithm>
 
@@ -57,8 +54,8 @@ void appendWithLength(DebugSection &section, Bytes body) {
 /// A DWARF 4 unit for one stretch of addresses, which it is given in order.
 class UnitWriter {
 public:
-  UnitWriter(llvm::DWARFContext &context, Sections &sections, uint64_t begin)
-      : context(context), sections(sections), begin(begin), address(begin) {
+  UnitWriter(LlvmReader &original, Sections &sections, uint64_t begin)
+      : original(original), sections(sections), begin(begin), address(begin) {
     open(unitEntry, {}, begin);
     appendFixed(entries, sections[".debug_line"].size(), 4);
     appendText(entries, "restep trampolines");
@@ -68,7 +65,7 @@ public:
 
   /// From `newAddress` on, the code stands for that at `oldAddress`.
   void add(uint64_t newAddress, uint64_t oldAddress) {
-    llvm::DWARFCompileUnit *unit = context.getCompileUnitForCodeAddress(oldAddress);
+    llvm::DWARFCompileUnit *unit = original.context().getCompileUnitForCodeAddress(oldAddress);
     llvm::SmallVector<llvm::DWARFDie, 8> chain;
     if (unit)
       unit->getInlinedChainForAddress(oldAddress, chain);
@@ -107,11 +104,10 @@ private:
     bool operator==(const Position &) const = default;
   };
 
-  const llvm::DWARFDebugLine::LineTable *linesOf(llvm::DWARFUnit *unit) {
-    if (!unit)
-      return nullptr;
-    auto table = context.getLineTableForUnit(unit, llvm::consumeError);
-    return llvm::expectedToOptional(std::move(table)).value_or(nullptr);
+  const LineTable *linesOf(llvm::DWARFUnit *unit) {
+    std::optional<uint64_t> offset =
+        unit ? toSectionOffset(unit->getUnitDIE().find(DW_AT_stmt_list)) : std::nullopt;
+    return offset ? original.lineTableAt(*offset, unit) : nullptr;
   }
 
   /// Our number for a file of `unit`.
@@ -206,7 +202,7 @@ private:
     return table;
   }
 
-  llvm::DWARFContext &context;
+  LlvmReader &original;
   Sections &sections;
   uint64_t begin, address;
   Position position;
@@ -276,21 +272,14 @@ ByteVector describeTrampolines(Sections &sections, const Addresses &addresses) {
     return {};
   std::ranges::sort(detours, {}, &AddressMap::Run::newAddress);
 
-  llvm::StringMap<std::unique_ptr<llvm::MemoryBuffer>> buffers;
-  for (const auto &[name, section] : sections.byName)
-    if (!section.bytes().empty())
-      buffers[name.drop_front()] =
-          llvm::MemoryBuffer::getMemBuffer(asText(section.bytes()), name, false);
-  auto context = llvm::DWARFContext::create(buffers, addressBytes, true, llvm::consumeError,
-                                            llvm::consumeError);
-
+  LlvmReader original(sections);
   uint64_t abbreviationsAt = sections[".debug_abbrev"].size();
   sections[".debug_abbrev"].append(abbreviationTable());
   uint64_t appended = appendAddress(addresses.draft.object);
   std::vector<Claim> claims;
   for (ArrayRef<AddressMap::Run> rest = detours; !rest.empty();) {
     uint64_t begin = rest.front().newAddress, end = begin;
-    UnitWriter unit(*context, sections, begin);
+    UnitWriter unit(original, sections, begin);
     // Original code can lie between two trampolines, except in the appended section.
     while (!rest.empty() && (rest.front().newAddress <= end || begin >= appended)) {
       const AddressMap::Run &run = rest.consume_front();
@@ -301,7 +290,7 @@ ByteVector describeTrampolines(Sections &sections, const Addresses &addresses) {
     claims.push_back({begin, end, sections[".debug_info"].size()});
     unit.finish(end, abbreviationsAt);
   }
-  llvm::append_range(claims, originalClaims(*context, addresses, claims));
+  llvm::append_range(claims, originalClaims(original.context(), addresses, claims));
   return encodeAddressRanges(std::move(claims));
 }
 

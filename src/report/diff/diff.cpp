@@ -1,7 +1,7 @@
 #include "report/diff/diff.h"
 
+#include "object/debug/source_lines.h"
 #include "occupancy/occupancy.h"
-#include "report/diff/source_lines.h"
 #include "report/listing.h"
 #include "support/text.h"
 
@@ -178,7 +178,7 @@ private:
 
   const CodeObject &before, &after;
   const DiffFilter &filter;
-  SourceLines sourceLines;
+  object::SourceLines sourceLines;
   Disassembler disassembler;
   std::map<uint64_t, uint64_t> functionEnds;
   std::map<uint64_t, FunctionDiff> functions;
