@@ -38,7 +38,6 @@ struct Inventory {
   /// False for a file of no known format in which nothing was found.
   bool recognised = false;
   std::vector<Unexamined> unexamined;
-  std::vector<std::string> warnings;
 };
 
 struct WalkOptions {

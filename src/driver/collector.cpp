@@ -17,7 +17,6 @@ void addInventory(FileOutcome &file, const Input &input, Expected<containers::In
   if (!inventory)
     return addFailure(file, inventory.takeError());
   file.unexamined = std::move(inventory->unexamined);
-  file.warnings = std::move(inventory->warnings);
   if (input.inTree || foundGfx1250)
     return;
   if (input.bytes.empty()) {

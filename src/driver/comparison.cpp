@@ -12,9 +12,11 @@ Expected<Comparison> compareObject(const containers::FoundObject &object, Bytes 
   comparison.findings =
       llvm::expectedToOptional(rewrite::checkObject(object.bytes, {.jobs = object.jobs}))
           .value_or(rewrite::Findings());
-  if (verifyAs) {
+  // Code that cannot be lined up shows as no change, so that answer gets a second opinion.
+  if (verifyAs || (comparison.changes.empty() && object.bytes != after)) {
     TRY_ASSIGN(comparison.verified,
-               verify::verifyObject(object.bytes, after, {*verifyAs, object.jobs}));
+               verify::verifyObject(object.bytes, after,
+                                    {verifyAs.value_or(E5m3Reading::magnitude), object.jobs}));
   }
   return comparison;
 }

@@ -73,6 +73,16 @@ Error beginMirror(const Tree &tree, StringRef destination) {
   return Error::success();
 }
 
+std::vector<FileOutcome> findLinksBack(const Tree &tree, StringRef destination) {
+  std::vector<FileOutcome> links;
+  for (const TreeNode &node : tree.others)
+    if (!node.excluded && isInside(joinPath(destination, node.name()), tree.root))
+      links.push_back({.path = tree.pathOf(node.name()),
+                       .warnings = {"in the copy, this link still leads into the input, which is "
+                                    "not rewritten; point it at the copy"}});
+  return links;
+}
+
 void finishMirror(const Tree &tree, StringRef destination) {
   for (const TreeNode &folder : llvm::reverse(tree.folders)) {
     int descriptor =

@@ -13,6 +13,23 @@ Error checkComparable(StringRef input, StringRef output) {
                                  other));
 }
 
+Tree listPairs(StringRef input, StringRef output, ArrayRef<std::string> excludes) {
+  Tree tree = Tree::list(input, excludes);
+  for (TreeNode &file : std::exchange(tree.files, {})) {
+    std::map<std::pair<dev_t, ino_t>, size_t> byCounterpart;
+    for (std::string &name : file.names) {
+      struct stat status{}; // All that are missing count as one.
+      stat(joinPath(output, name).c_str(), &status);
+      auto [known, isNew] =
+          byCounterpart.try_emplace({status.st_dev, status.st_ino}, tree.files.size());
+      if (isNew)
+        tree.files.push_back({.status = file.status});
+      tree.files[known->second].names.push_back(std::move(name));
+    }
+  }
+  return tree;
+}
+
 Error checkMayBeMissing(const Input &input, StringRef outputPath) {
   auto visit = [&](const containers::FoundObject &object) {
     if (!object.isGfx1250)

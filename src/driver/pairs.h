@@ -9,6 +9,9 @@ namespace restep::driver {
 /// Fails unless both paths are directories or neither is.
 Error checkComparable(StringRef input, StringRef output);
 
+/// The input tree. Hard links count as one file only where their counterparts are one file too.
+Tree listPairs(StringRef input, StringRef output, ArrayRef<std::string> excludes);
+
 /// Fails if `input` holds gfx1250 code, which has no counterpart at `outputPath`.
 Error checkMayBeMissing(const Input &input, StringRef outputPath);
 
@@ -57,7 +60,7 @@ Expected<Survey<Report>> compareFiles(StringRef input, StringRef output, unsigne
     surveyFile(survey, input,
                [&](Report &report) { return comparePair(input, output.str(), report, jobs); });
   else
-    surveyTree(survey, Tree::list(input, options.excludes), jobs, options,
+    surveyTree(survey, listPairs(input, output, options.excludes), jobs, options,
                [&](const TreeNode &node, Report &report, unsigned share) {
                  return comparePair(joinPath(input, node.name()), joinPath(output, node.name()),
                                     report, share);

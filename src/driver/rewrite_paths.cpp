@@ -203,6 +203,26 @@ Error rewriteOneFile(RewriteRequest request, const Options &options, FileReport 
   return job.inPlace(status, {path.str().str()}, /*inTree=*/false);
 }
 
+/// A suffix such as `.1` also ends the names of real libraries, so a file that has it, and is the
+/// backup of no other, is not passed over in silence.
+void leaveOutBackups(Tree &tree, StringRef suffix) {
+  auto isBackup = [&](StringRef name) {
+    if (!name.ends_with(suffix))
+      return false;
+    std::string path = tree.pathOf(name);
+    if (fs::get_file_type(StringRef(path).drop_back(suffix.size()), /*Follow=*/false) !=
+        fs::file_type::regular_file)
+      tree.blindSpots.push_back(
+          {.path = path,
+           .unexamined = {{"", "it has the --backup suffix, but is no file's backup; "
+                               "choose another suffix"}}});
+    return true;
+  };
+  for (TreeNode &file : tree.files)
+    llvm::erase_if(file.names, isBackup);
+  llvm::erase_if(tree.files, [](const TreeNode &file) { return file.names.empty(); });
+}
+
 Error rewriteTree(const RewriteRequest &request, Options options, const TreeOptions &treeOptions,
                   Survey<FileReport> &survey) {
   if (request.output == "-")
@@ -210,16 +230,13 @@ Error rewriteTree(const RewriteRequest &request, Options options, const TreeOpti
   Tree tree = Tree::list(request.input, treeOptions.excludes, request.output.has_value());
   if (request.output) {
     TRY(beginMirror(tree, *request.output));
+    llvm::append_range(tree.blindSpots, findLinksBack(tree, *request.output));
   } else {
     for (const std::string &leftover : tree.leftovers)
       unlink(leftover.c_str());
   }
-  if (!request.backupSuffix.empty()) {
-    for (TreeNode &file : tree.files)
-      llvm::erase_if(file.names,
-                     [&](StringRef name) { return name.ends_with(request.backupSuffix); });
-    llvm::erase_if(tree.files, [](const TreeNode &file) { return file.names.empty(); });
-  }
+  if (!request.backupSuffix.empty())
+    leaveOutBackups(tree, request.backupSuffix);
 
   MemoryGate gate;
   options.gate = &gate;

@@ -41,7 +41,8 @@ struct Tree {
   std::vector<TreeNode> others; ///< Symbolic links, pipes and devices.
   /// Temporary files that a killed run left.
   std::vector<std::string> leftovers;
-  /// Folders that cannot be read, and links that lead out of the tree.
+  /// What a report must mention besides the files, such as folders that cannot be read and links
+  /// that lead out of the tree.
   std::vector<FileOutcome> blindSpots;
 };
 
