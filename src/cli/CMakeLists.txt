@@ -11,7 +11,6 @@ target_link_libraries(restep PRIVATE
   restep_emulator
   restep_rules
   restep_containers
-  restep_report
   restep_rewrite
   restep_support
   restep_toolchain

@@ -36,6 +36,23 @@ Status closeStandardStreams() {
   return error ? Status::badInput : Status::ok;
 }
 
+// CLI11 reads a word such as [a,b] as a list, but here it is a file name. So such a word gets a NUL
+// at its end, which no real argument has, and loses it again on its way to the command.
+std::string protect(llvm::StringRef word) {
+  return word.starts_with("[") && word.ends_with("]") ? word.str() + '\0' : word.str();
+}
+std::string unprotect(const std::string &word) { return word.substr(0, word.find('\0')); }
+
+Status printUsageError(const CLI::App &app, const CLI::ParseError &error, llvm::StringRef first) {
+  std::string cause = error.what(), help = "restep --help";
+  if (!app.get_subcommands().empty())
+    help = "restep " + app.get_subcommands()[0]->get_name() + " --help";
+  else if (!first.starts_with("-"))
+    cause = "there is no command '" + first.str() + "'";
+  printFailure({Status::badInput, cause + "; see '" + help + "'"});
+  return Status::badInput;
+}
+
 } // namespace
 
 Argument &Argument::required() {
@@ -100,6 +117,11 @@ int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> 
   CLI::App app("Rewrites gfx1250 code compiled for B0 so that it is right on A0.", "restep");
   app.set_version_flag("--version", "restep " RESTEP_VERSION);
   app.require_subcommand(0, 1);
+  app.footer("Example:\n"
+             "  restep check /opt/rocm\n"
+             "  restep rewrite /opt/rocm --in-place\n"
+             "  restep rewrite --help\n\n"
+             "Exit status: 0 success, 1 a finding, 2 bad usage or input, 3 refused or undecided");
   Command *chosen = nullptr;
   for (const auto &command : commands) {
     Command::Help help = command->help();
@@ -108,7 +130,9 @@ int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> 
     subcommand->callback([&] { chosen = command.get(); });
     Arguments arguments(*subcommand);
     command->declare(arguments);
-    // CLI11 would read a word such as [1,2] as a list, so it is not shown these.
+    for (CLI::Option *option : subcommand->get_options())
+      option->transform(unprotect);
+    // These are another program's, so CLI11 is not shown them.
     if (arguments.verbatimValues && argc > 1 && argv[1] == help.name) {
       char **dashes = std::find(argv, argv + argc, llvm::StringRef("--"));
       arguments.verbatimValues->assign(std::min(dashes + 1, argv + argc), argv + argc);
@@ -116,15 +140,15 @@ int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> 
     }
   }
 
+  std::vector<std::string> lastFirst;
+  for (int index = argc - 1; index > 0; --index)
+    lastFirst.push_back(protect(argv[index]));
   try {
-    app.parse(argc, argv);
+    app.parse(std::move(lastFirst));
   } catch (const CLI::Success &request) {
     return app.exit(request);
   } catch (const CLI::ParseError &error) {
-    std::string name = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name();
-    printFailure({Status::badInput, llvm::formatv("{0}; see 'restep {1}{2}--help'", error.what(),
-                                                  name, name.empty() ? "" : " ")});
-    return static_cast<int>(Status::badInput);
+    return static_cast<int>(printUsageError(app, error, argc > 1 ? argv[1] : ""));
   }
   if (!chosen) {
     llvm::errs() << app.help();
@@ -138,12 +162,15 @@ int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> 
   return static_cast<int>(closed == Status::ok ? status : worse(status, closed));
 }
 
+std::string forPeople(Failure failure) {
+  failure.cause = withDisplayNames(failure.cause);
+  if (failure.place)
+    failure.place->function = displayName(failure.place->function);
+  return failure.message();
+}
+
 void printFailure(const Failure &failure) {
-  Failure shown = failure;
-  shown.cause = withDisplayNames(shown.cause);
-  if (shown.place)
-    shown.place->function = displayName(shown.place->function);
-  llvm::errs() << "restep: " + printable(shown.message()) + "\n";
+  llvm::errs() << "restep: " + printable(forPeople(failure)) + "\n";
 }
 
 void printWarning(llvm::StringRef text) {

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/e5m3_argument.h"
+#include "cli/side_file.h"
 #include "cli/surveying.h"
 #include "support/memory_gate.h"
 #include "support/text.h"
@@ -51,6 +52,7 @@ class DiffCommand : public Command {
     if (survey.isOneFile && survey.status() != Status::ok)
       return survey.status();
     TRY(checkKernelExists(survey));
+    warnOfVerdict(survey);
 
     if (!pageFile) {
       report::printDiff(llvm::outs(), survey, wantsColour());
@@ -62,6 +64,21 @@ class DiffCommand : public Command {
     if (!isStandardOutput(page))
       llvm::outs() << "wrote " << printable(page) << '\n';
     return survey.status();
+  }
+
+  /// The exit status says only whether the files could be compared.
+  static void warnOfVerdict(const Survey &survey) {
+    auto any = [&](verify::Verdict verdict) {
+      return llvm::any_of(survey.files, [&](const FileDiff &file) {
+        return llvm::any_of(file.objects, [&](const ObjectDiff &object) {
+          return object.verified && object.verified->verdict == verdict;
+        });
+      });
+    };
+    if (any(verify::Verdict::differs))
+      printWarning("the verifier found a difference; 'restep verify' says where");
+    else if (any(verify::Verdict::undecided))
+      printWarning("the verifier could not decide; 'restep verify' says where");
   }
 
   Expected<Survey> compare() {

@@ -1,3 +1,4 @@
+// The --e5m3 option, which `rewrite`, `verify`, `diff` and `run` must read alike.
 #pragma once
 
 #include "cli/command.h"
@@ -5,11 +6,11 @@
 
 namespace restep::cli {
 
-/// --e5m3.
 class E5m3Argument {
 public:
   void declare(Arguments &arguments) {
-    arguments.option("--e5m3", name, "How B0 packs negative and huge values (default magnitude)")
+    arguments
+        .option("--e5m3", name, "How B0 packs negative and huge E5M3 values (default magnitude)")
         .oneOf({"magnitude", "clamp"});
   }
   E5m3Reading reading() const {

@@ -1,6 +1,8 @@
 #include "cli/commands.h"
+#include "cli/surveying.h"
 #include "containers/walk.h"
 #include "report/kernels.h"
+#include "report/summary.h"
 #include "support/files.h"
 
 namespace restep::cli {
@@ -15,7 +17,7 @@ class InspectCommand : public Command {
   void declare(Arguments &arguments) override {
     arguments.option("FILE", path, "A code object for any AMD GPU, or a container").required();
     arguments.flag("--headers", headers, "Decode each kernel's header, field by field");
-    arguments.flag("--json", json, "Write JSON");
+    declareJson(arguments, json);
   }
 
   Expected<Status> run() override {
@@ -27,17 +29,18 @@ class InspectCommand : public Command {
           objects.back().location = found.location;
           return Error::success();
         });
-    if (!inventory)
-      return within(path, inventory.takeError());
+    std::string name = displayPath(path);
+    TRY(within(name, inventory.takeError()));
+    TRY(file.checkUnchanged());
     if (!inventory->recognised)
-      return within(path, badInput("not a code object, nor a container that restep knows"));
+      return within(name, badInput("not a code object, nor a container that restep knows"));
 
     for (const containers::Unexamined &part : inventory->unexamined)
-      printWarning(path + ": " + (part.location.empty() ? "" : part.location + ": ") + part.reason);
+      printWarning(report::placeOf(name, part.location) + ": not examined: " + part.reason);
     if (json)
       report::writeKernelsJson(llvm::outs(), path, objects, headers);
     else
-      report::printKernels(llvm::outs(), path, objects, headers);
+      report::printKernels(llvm::outs(), name, objects, headers);
     return Status::ok;
   }
 

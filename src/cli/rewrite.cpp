@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/e5m3_argument.h"
+#include "cli/side_file.h"
 #include "cli/surveying.h"
 #include "driver/paths.h"
 #include "report/file_json.h"

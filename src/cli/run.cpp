@@ -93,19 +93,28 @@ class RunCommand : public Command {
     TRY(within(file, result.takeError()));
     llvm::outs().flush();
     for (const emulator::Fault &warning : result->warnings)
-      printWarning(file + ": " + warning.failure().message());
+      printWarning(file + ": " + forPeople(warning.failure()));
     if (result->fault)
       return within(file, makeError(result->fault->failure()));
 
-    for (const auto &[path, address] : outputs) {
-      Image image;
-      image.appendView(device.bytesAt(address));
-      TRY(writeFile(path, image));
-    }
+    TRY(writeOutputs());
     // Standard output may hold a buffer or the trace.
     llvm::errs() << llvm::formatv("ran {0} wave instructions on {1}\n", result->steps,
                                   StringRef(stepping).upper());
     return Status::ok;
+  }
+
+  /// No file is replaced until all are written, so a failure leaves each `inout` as it was.
+  Error writeOutputs() {
+    std::vector<OutputFile> files;
+    for (const auto &[path, address] : outputs) {
+      TRY_ASSIGN(OutputFile output, OutputFile::create(path));
+      TRY(output.write(Image::viewOf(device.bytesAt(address))));
+      files.push_back(std::move(output));
+    }
+    for (OutputFile &output : files)
+      TRY(output.commit());
+    return Error::success();
   }
 
   Expected<emulator::Launch> describeLaunch() const {

@@ -5,7 +5,6 @@
 #include "support/text.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/FileSystem.h>
 
 namespace restep::cli {
 
@@ -48,24 +47,6 @@ Expected<rules::Rule> parseRule(StringRef name) {
 
 void declareJson(Arguments &arguments, bool &json) {
   arguments.flag("--json", json, "Print the report as JSON");
-}
-
-Expected<std::optional<OutputFile>> createSideFile(StringRef option, StringRef path,
-                                                   ArrayRef<std::string> taken) {
-  if (path.empty())
-    return std::nullopt;
-  for (const std::string &other : taken)
-    if (path == other || llvm::sys::fs::equivalent(path, other))
-      return badInput("{0} needs a file of its own, and '{1}' is taken", option, path);
-  return OutputFile::create(path);
-}
-
-Error writeText(OutputFile &file, llvm::function_ref<void(llvm::raw_ostream &)> write) {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  write(out);
-  TRY(file.write(Image::viewOf(asBytes(text))));
-  return file.commit();
 }
 
 void printDiagnostics(ArrayRef<driver::FileReport> files) {

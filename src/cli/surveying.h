@@ -35,13 +35,6 @@ Expected<rules::Rule> parseRule(StringRef name);
 
 void declareJson(Arguments &arguments, bool &json);
 
-/// Creates the file that `option` names, if it names one. It must not be one of `taken`. Doing this
-/// first shows a bad path before any work is done.
-Expected<std::optional<OutputFile>> createSideFile(StringRef option, StringRef path,
-                                                   ArrayRef<std::string> taken);
-/// Writes and commits.
-Error writeText(OutputFile &file, llvm::function_ref<void(llvm::raw_ostream &)> write);
-
 /// Prints the warnings and failures of each file on standard error.
 void printDiagnostics(ArrayRef<driver::FileReport> files);
 

@@ -47,11 +47,9 @@ size_t keepGreatest(std::vector<Item> &items, size_t count, Key key) {
 }
 
 std::string changeText(rewrite::Change change) {
-  if (change.after > change.before)
-    return change.before ? number(change.before) + "->" + number(change.after)
-                         : "->" + number(change.after);
-  if (change.after && change.after < change.before)
-    return number(change.before) + "->" + number(change.after);
+  // A device function has only an `after`, and only if it grew.
+  if (change.after && change.after != change.before)
+    return (change.before ? number(change.before) : "") + "->" + number(change.after);
   return change.before ? number(change.before) : "-";
 }
 

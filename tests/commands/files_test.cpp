@@ -22,6 +22,12 @@ protected:
     return kind.unpack(read("out")).back();
   }
 
+  /// The start of a script that may use 1 GiB. Empty under a sanitizer, which needs more.
+  std::string memoryCap() const {
+    const std::string cap = "ulimit -v 1048576; ";
+    return shell(cap + "restep --version").status == 0 ? cap : "";
+  }
+
   /// The script ends with exit 2 and one line, and leaves the folder as it was.
   void expectBadInput(const std::string &script, const std::string &cause) {
     const std::string snapshot = "find . -type f | sort | xargs md5sum";
@@ -45,6 +51,13 @@ void expectSwaps(Bytes object) {
     EXPECT_EQ(result.error(), "");
     EXPECT_EQ(valuesOf<uint32_t>(result.buffers[0]), swapped);
   }
+}
+
+TEST_F(Files, EveryHelpHasAnExample) {
+  for (std::string command : {"", "check", "rewrite", "verify", "diff", "exec", "doctor", "run",
+                              "inspect", "build", "rules"})
+    EXPECT_THAT(expect(0, "restep " + command + " --help"),
+                ContainsRegex("Example:\n.*restep " + command));
 }
 
 TEST_F(Files, CheckRewriteCheck) {
@@ -114,6 +127,7 @@ TEST_F(Files, PipesOddPathsAndFeatures) {
   write("un répertoire/sans suffixe", makeBundle(unsafeObject(), {}, "gfx1250:xnack+"));
   expect(0, "restep rewrite un*/sans* -o 'été 2' && restep check 'été 2' && "
             "cat un*/sans* | restep rewrite - -o - | cmp - 'été 2' && restep check - < 'été 2'");
+  expect(0, "restep rewrite in.co -o '[in.co]' && restep check '[in.co]'");
   expect(0, "restep rewrite in.co -o /dev/null && test -c /dev/null");
 }
 
@@ -157,7 +171,11 @@ TEST_F(Files, BadInputGivesOneLine) {
   expectBadInput("restep rewrite in.co", "--in-place");
   expectBadInput("restep rewrite in.co -o out --enable nonsense", "'restep rules' lists them");
   expectBadInput("restep rewrite in.co -o out --address-map in.co", "a file of its own");
+  expectBadInput("restep rewrite in.co -o new --address-map dir/../new", "a file of its own");
+  expectBadInput("restep rewrite in.co -o - --address-map /dev/stdout", "a file of its own");
+  expectBadInput("restep inspect - < text", "standard input: not a code object");
   expectBadInput("restep rewrite in.co -o out --address-map no/map", "cannot write");
+  expectBadInput("restep chek in.co", "there is no command 'chek'");
   expectBadInput("restep check text", "not an ELF file");
   expectBadInput("restep verify dir in.co", "it is a directory");
   expectBadInput("restep diff in.co in.co --kernel nonsense", "no kernel 'nonsense'");
@@ -169,9 +187,7 @@ TEST_F(Files, SizesThatLieAreRefusedWithLittleMemory) {
   for (uint64_t claimed : {uint64_t{3} << 30, uint64_t{1} << 60}) {
     store(&bundle[16], claimed);
     write("bundle", bundle);
-    // Sanitizers need more address space than this.
-    if (shell("ulimit -v 1048576; restep --version").status == 0)
-      expectBadInput("ulimit -v 1048576; restep rewrite bundle -o out", "unpack");
+    expectBadInput(memoryCap() + "restep rewrite bundle -o out", "unpack");
   }
 }
 
@@ -181,6 +197,13 @@ TEST_F(Files, AFullDiskOrAClosedPipeLeavesNothing) {
   expectBadInput("restep check in.co > /dev/full", "No space left");
   expectBadInput("mkfifo pipe; exec 3<>pipe 4>pipe 3<&-; restep rewrite in.co -o - >&4",
                  "Broken pipe");
+}
+
+TEST_F(Files, RunWritesEveryBufferOrNone) {
+  write("in.co", assembleKernel(swapBody, {.ldsBytes = 512, .buffers = 2}));
+  expect(0, "seq 1000 | head -c 256 > data");
+  expectBadInput("restep run in.co k inout:data out:no/such/file:4", "cannot write");
+  expect(0, "cp data old && restep run in.co k inout:data out:file:4 && ! cmp data old");
 }
 
 TEST_F(Files, AnInputThatShrinksEndsCleanly) {
@@ -228,6 +251,7 @@ TEST_F(Files, NamesAreDemangledForPeopleAndAreOnlyEverText) {
 
   writeNamed("_ZN4blas4swapEPf");
   EXPECT_THAT(expect(0, forPeople), AllOf(HasSubstr("blas::swap(float*)"), Not(HasSubstr("_ZN"))));
+  EXPECT_THAT(expect(0, "restep inspect in.co"), HasSubstr("blas::swap(float*)"));
   EXPECT_THAT(expect(0, "restep diff in.co out.co --kernel swap"), HasSubstr("3 changes"));
   EXPECT_EQ(jsonAt(expect(1, "restep check in.co --json"), name), R"("_ZN4blas4swapEPf")");
 
@@ -265,6 +289,68 @@ TEST_F(Files, DiffShowsChangesButNotMovedCode) {
   const std::string onTerminal = "TERM=xterm script -qec 'restep diff in.co out.co' /dev/null";
   EXPECT_THAT(expect(0, "NO_COLOR= " + onTerminal), HasSubstr("\033[31m-"));
   EXPECT_THAT(expect(0, "NO_COLOR=1 " + onTerminal), Not(HasSubstr("\033")));
+}
+
+TEST_F(Files, DiffFindsSourceLinesInCompressedAndSplitDwarf) {
+  const std::string source = "kernel void k(global int *p) {\n"
+                             "  local int shared[64];\n"
+                             "  shared[p[0]] = 1;\n"
+                             "  p[1] = shared[p[2]] + shared[p[2] + 2];\n"
+                             "}";
+  for (const char *version : {"-gdwarf-4", "-gdwarf-5"}) {
+    for (const char *form : {"-gz=zlib", "-gsplit-dwarf=single"}) {
+      SCOPED_TRACE(std::string(version) + form);
+      write("in.co", compileOpenCl(source, {"-O2", version, form}));
+      EXPECT_THAT(expect(0, "restep rewrite in.co -o out.co && restep diff in.co out.co"),
+                  ContainsRegex("ds-2addr at [a-z]+.cl:4\n"));
+    }
+  }
+}
+
+TEST_F(Files, DwarfThatLiesIsKeptFromLlvm) {
+  // The unit's line table hides within a sound one, and has 2^60 directories of no size.
+  const std::string sections = R"(
+    .section .debug_line
+    .long .Lend - . - 4
+    .short 4
+    .long 20
+    .byte 1, 1, 1, 0, 1, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 0, 0
+    .byte 0, .Lend - .Lhidden + 1, 0x80
+  .Lhidden:
+    .long .Lend - . - 4
+    .short 5, 8
+    .long .Lend - . - 4
+    .byte 1, 1, 1, 0, 1, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 1, 1, 0x19
+    .uleb128 1 << 60
+  .Lend:
+    .section .debug_abbrev
+    .byte 1, 0x11, 1, 0x10, 0x17, 0x11, 1, 0x12, 6, 0, 0, 2, 0x0b, 1, 0, 0, 0
+    .section .debug_info
+    .long .Lunit_end - . - 4
+    .short 4
+    .long 0
+    .byte 8, 1
+    .long .Lhidden
+    .quad k
+    .long 256
+  )";
+  for (int nesting : {1, 1'000'000}) {
+    SCOPED_TRACE(nesting);
+    write("in.co", assembleKernel(swapBody, swapShape,
+                                  llvm::formatv("{0}.fill {1}, 1, 2\n.Lunit_end:\n.text\n",
+                                                sections, nesting)));
+    expect(0, memoryCap() + "restep rewrite in.co -o out.co --layout preserve");
+    EXPECT_THAT(expect(0, memoryCap() + "restep diff in.co out.co"), HasSubstr("3 changes"));
+  }
+}
+
+TEST_F(Files, DiffWarnsOfAnOutputThatIsNotTheInputRewritten) {
+  write("other.co", assembleKernel("v_mov_b32 v0, 0", {.name = "other"}));
+  EXPECT_THAT(shell("restep diff in.co other.co").err, HasSubstr("found a difference"));
+  EXPECT_EQ(shell("restep diff in.co in.co").err, "");
+  EXPECT_THAT(shell("restep diff in.co in.co --html page").err, HasSubstr("found a difference"));
+  EXPECT_EQ(shell("restep rewrite in.co -o out.co && restep diff in.co out.co --html page").err,
+            "");
 }
 
 TEST_F(Files, ThePageWorksInChromium) {

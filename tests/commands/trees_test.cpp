@@ -75,6 +75,22 @@ TEST_F(Trees, ACopyIsCompleteAndCanBeMadeAgain) {
               HasSubstr("there is no file copy/lib/deep/b"));
 }
 
+TEST_F(Trees, VerifyFollowsEveryNameOfAHardLink) {
+  expect(0, "restep rewrite tree -o copy && rm copy/share/twin");
+  EXPECT_THAT(expect(1, "restep verify tree copy"), HasSubstr("there is no file copy/share/twin"));
+  EXPECT_THAT(expect(1, "cp tree/lib/a.co copy/share/twin && restep verify tree copy"),
+              HasSubstr("tree/share/twin: differs"));
+}
+
+TEST_F(Trees, ALinkFromTheCopyBackToTheInputGetsAWarning) {
+  Outcome outcome = shell("ln -s \"$PWD/tree/lib/a.co\" tree/absolute && ln -s ../tree/lib tree/up "
+                          "&& restep rewrite tree -o copy");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("tree/absolute: in the copy, this link still leads"),
+                                 HasSubstr("tree/up: "), Not(HasSubstr("tree/inner")),
+                                 Not(HasSubstr("tree/broken")), Not(HasSubstr("tree/outer"))));
+}
+
 TEST_F(Trees, ALinkInTheDestinationIsNotWrittenThrough) {
   expect(2, "mkdir copy && ln -s ../outside copy/lib && restep rewrite tree -o copy");
   EXPECT_EQ(expect(0, "ls outside"), "c.co\n");
@@ -93,6 +109,14 @@ TEST_F(Trees, BackupsSurviveASecondRun) {
   EXPECT_EQ(read("tree/lib/a.co.orig"), unsafeObject());
   EXPECT_EQ(expect(0, "find tree -name '*.orig' | sort"),
             "tree/lib/a.co.orig\ntree/lib/deep/b.orig\ntree/share/twin.orig\n");
+}
+
+TEST_F(Trees, AFileThatOnlyLooksLikeABackupIsReported) {
+  write("tree/libx.so.1", unsafeObject());
+  expect(0, "ln -s libx.so.1 tree/libx.so && restep rewrite tree --in-place --backup .1");
+  EXPECT_THAT(
+      expect(0, "restep rewrite tree --in-place --backup .1"),
+      AllOf(ContainsRegex("no file's backup[^\n]*\n  tree/libx.so.1\n"), Not(HasSubstr("a.co.1"))));
 }
 
 TEST_F(Trees, AHardLinkFromOutsideGetsAWarning) {

@@ -103,7 +103,7 @@ void writeVerdict(Json &json, const Survey &survey) {
   for (const FileDiff &file : survey.files) {
     unexamined += file.unexamined.size();
     for (const Failure &failure : file.failures)
-      problems.push_back(printable(failure.message()));
+      problems.push_back(printable(withDisplayNames(failure.message())));
     for (const ObjectDiff &object : file.objects) {
       ++objects;
       unverified += !object.verified;

@@ -31,8 +31,10 @@ const verdicts = {
   same: ["good", "Verified: no difference found",
     "On restep's emulator, the output does on A0 what the input does on B0. " +
     "Nothing here ran on hardware."],
-  differs: ["bad", "The output differs from the input", "Do not use this output on A0."],
-  undecided: ["warn", "The verifier could not decide", "These places remain open:"],
+  differs: ["bad", "The output does not do on A0 what the input does on B0",
+    "Do not use it. These are the first findings; restep verify --json lists all."],
+  undecided: ["warn", "The verifier could not decide",
+    "These are the first places that remain open; restep verify --json lists all."],
   unreadable: ["bad", "Some files could not be read", "They are missing from this report."],
   unverified: ["warn", "Not verified",
     report.objects ? "This page lists the changes, and does not say that they are right."
