@@ -66,13 +66,13 @@ unsigned denormalMode(const Wave &wave, Type type) {
   return wave.mode >> (type.bits == 32 ? mode::denormal32Shift : mode::denormal16And64Shift) & 3;
 }
 
-Rounding roundingOf(const Wave &wave, const Formula &formula) {
+Rounding roundingOf(const Context &context, const Formula &formula) {
   Type result = formula.stored[Formula::result];
-  if (result.kind != Type::ieee)
+  if (result.kind != Type::ieee || (formula.isExact && !context.instruction.modifiers.omod))
     return Rounding::nearestEven;
   bool single = result.bits == 32 && formula.stored[0] != type::f64;
   return static_cast<Rounding>(
-      wave.mode >> (single ? mode::round32Shift : mode::round16And64Shift) & 3);
+      context.wave.mode >> (single ? mode::round32Shift : mode::round16And64Shift) & 3);
 }
 
 /// The host rounds as the wave does while this lives.
@@ -120,11 +120,24 @@ void setReal(Lanes *values, Type type, unsigned lane, double value, Narrowing ho
   }
 }
 
+// The two commonest changes of type, in loops that the compiler can vectorise.
+void widenSingles(Lanes *values) {
+  for (unsigned lane = 0; lane < waveSize; ++lane)
+    setReal(values, type::f64, lane, std::bit_cast<float>(values[0][lane]));
+}
+
+void narrowDoubles(Lanes *values) {
+  for (unsigned lane = 0; lane < waveSize; ++lane)
+    values[0][lane] = encodeAs(type::f32, realAt(values, type::f64, lane));
+}
+
 /// A source as the lambda wants it, in a buffer of two registers.
 [[gnu::noinline]] const Lanes *convert(const Source &source, Type wanted, bool flush,
                                        Lanes *buffer) {
   Type type = source.type;
-  std::copy_n(source.lanes, type.dwords(), buffer);
+  buffer[0] = source.lanes[0];
+  if (type.bits == 64)
+    buffer[1] = source.lanes[1];
   if (type.bits == 16) {
     unsigned shift = source.high ? 0 : 16;
     for (uint32_t &word : buffer[0])
@@ -137,7 +150,9 @@ void setReal(Lanes *values, Type type, unsigned lane, double value, Narrowing ho
   }
   if (flush)
     flushDenormals(buffer, type);
-  if (type.isFloat() && type != wanted)
+  if (type == type::f32 && wanted == type::f64)
+    widenSingles(buffer);
+  else if (type.isFloat() && type != wanted)
     for (unsigned lane = 0; lane < waveSize; ++lane)
       setReal(buffer, wanted, lane, realAt(buffer, type, lane));
   return buffer;
@@ -169,7 +184,11 @@ void finishFloats(const Context &context, const Formula &formula, Rounding round
                   Lanes *values) {
   const mc::Modifiers &modifiers = context.instruction.modifiers;
   Type stored = formula.stored[Formula::result];
-  if (formula.computed[Formula::result] != stored || modifiers.omod || modifiers.clamp)
+  Type computed = formula.computed[Formula::result];
+  bool modified = modifiers.omod || modifiers.clamp;
+  if (!modified && computed == type::f64 && stored == type::f32)
+    narrowDoubles(values);
+  else if (modified || computed != stored)
     modifyAndNarrow(context, formula, rounding, values);
   if (stored.kind == Type::ieee && (modifiers.omod || !(denormalMode(context.wave, stored) & 2)))
     flushDenormals(values, stored);
@@ -286,6 +305,12 @@ Formula Formula::with(unsigned index, Type type) const {
   return changed;
 }
 
+Formula Formula::exact() const {
+  Formula changed = *this;
+  changed.isExact = true;
+  return changed;
+}
+
 Formula Formula::withParameter(uint32_t value) const {
   Formula changed = *this;
   changed.parameter = value;
@@ -325,18 +350,48 @@ void evaluate(const Context &context, const Formula &formula, const std::array<S
         prepare(context.wave, sources[index], formula.computed[index], buffers[index]);
 
   Type type = formula.stored[Formula::result];
-  bool saturate = context.instruction.modifiers.clamp && formula.saturatingLoop;
-  Rounding rounding = roundingOf(context.wave, formula);
+  const mc::Modifiers &modifiers = context.instruction.modifiers;
+  Rounding rounding = roundingOf(context, formula);
   HostRounding host(rounding);
-  (saturate ? formula.saturatingLoop : formula.loop)(prepared, {0, formula.parameter, context},
-                                                     results);
+  formula.loopFor(modifiers)(prepared, {0, formula.parameter, context}, results);
   if (type.isFloat())
     finishFloats(context, formula, rounding, results.values);
-  else if (saturate && type.bits == 16)
+  else if (type.bits == 16 && modifiers.clamp && formula.saturatingLoop)
     saturateHalves(results.values[0], type);
 }
 
+Lanewise::Lanewise(const Formula &formula)
+    : formula(formula), isOfWords(!formula.hasFlag && !formula.takesSignModifiers &&
+                                  llvm::all_of(formula.stored, [](Type type) {
+                                    return !type.bits || (type.bits == 32 && !type.isFloat());
+                                  })) {}
+
 void Lanewise::execute(Context &context) const {
+  if (!isOfWords || !executePlain(context))
+    executeInGeneral(context);
+}
+
+/// The bulk of integer code: nothing to convert, and nothing for MODE to do.
+bool Lanewise::executePlain(Context &context) const {
+  const Operand &target = context.operand(Role::vdst);
+  if (target.kind != mc::Kind::vgpr || context.operation.secondSemantics ||
+      context.instruction.dpp.kind != mc::Dpp::Kind::none)
+    return false;
+  Lanes buffers[3];
+  Formula::Sources sources{};
+  for (unsigned index = 0; index < 3 && formula.stored[index].bits; ++index) {
+    const Operand &operand = context.operand(sourceRoles[index]);
+    if (operand.kind != mc::Kind::vgpr)
+      buffers[index].fill(context.scalar(operand));
+    sources[index] = operand.kind == mc::Kind::vgpr ? context.vgprs(operand) : &buffers[index];
+  }
+  Results results;
+  formula.loopFor(context.instruction.modifiers)(sources, {0, formula.parameter, context}, results);
+  merge(*context.vgprs(target), results.values[0], context.enabled);
+  return true;
+}
+
+[[gnu::noinline]] void Lanewise::executeInGeneral(Context &context) const {
   Results first;
   compute(context, 0, first);
   // Both halves of a VOPD read before either writes.

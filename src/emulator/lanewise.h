@@ -76,7 +76,13 @@ struct Formula {
   bool hasFlag = false;
   /// Its sources take `neg` and `abs` although they are not numbers.
   bool takesSignModifiers = false;
+  /// Its result needs no rounding, so the host's rounding mode, which is slow to set, can stay.
+  bool isExact = false;
   uint32_t parameter = 0;
+
+  Loop loopFor(const mc::Modifiers &modifiers) const {
+    return modifiers.clamp && saturatingLoop ? saturatingLoop : loop;
+  }
 
   /// With every float in the registers as `real`.
   Formula as(Type real) const;
@@ -84,6 +90,7 @@ struct Formula {
   Formula halved() const;
   /// With one source, or the result, in the registers as `type`.
   Formula with(unsigned index, Type type) const;
+  Formula exact() const;
   Formula withParameter(uint32_t value) const;
   Formula saturatingAs(const Formula &other) const;
 };
@@ -105,13 +112,16 @@ void evaluate(const Context &context, const Formula &formula, const std::array<S
 
 /// The plain forms: VOP1, VOP2, VOPC, VOP3, a half of a VOPD, and scalar floating point.
 struct Lanewise final : Semantics {
-  explicit Lanewise(const Formula &formula) : formula(formula) {}
+  explicit Lanewise(const Formula &formula);
   void execute(Context &context) const override;
 
 private:
+  bool executePlain(Context &context) const;
+  void executeInGeneral(Context &context) const;
   void compute(Context &context, unsigned part, Results &results) const;
   void commit(Context &context, unsigned part, const Results &results) const;
   Formula formula;
+  bool isOfWords; ///< Its sources and its result are 32-bit integers.
 };
 
 void add(Table &table, const Twine &mnemonic, const Formula &formula);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 namespace restep::emulator {
@@ -24,6 +26,17 @@ inline double maximum(double a, double b) {
 
 /// To the nearest integer and ties to even, whatever the host's rounding mode.
 inline double roundEven(double value) { return ::roundeven(value); }
+
+/// `exponent` must be that of a normal double.
+inline double powerOfTwo(int exponent) {
+  return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
+}
+
+/// The same as std::ldexp, which is slow.
+inline double timesPowerOfTwo(double value, int exponent) {
+  return exponent > -1023 && exponent < 1024 ? value * powerOfTwo(exponent)
+                                             : std::ldexp(value, exponent);
+}
 
 /// Truncates and saturates. A NaN gives 0.
 template <typename Integer> Integer toInteger(double value) {

@@ -1,8 +1,6 @@
 #include "emulator/small_float.h"
 
-#include <algorithm>
-#include <bit>
-#include <cmath>
+#include "emulator/real.h"
 
 namespace restep::emulator {
 namespace {
@@ -12,10 +10,6 @@ using Top = FloatFormat::Top;
 constexpr unsigned doubleMantissaBits = 52;
 constexpr int doubleBias = 1023;
 constexpr uint64_t hiddenBit = uint64_t{1} << doubleMantissaBits;
-
-double powerOfTwo(int exponent) {
-  return std::bit_cast<double>(static_cast<uint64_t>(exponent + doubleBias) << doubleMantissaBits);
-}
 
 bool roundsAway(Rounding rounding, bool negative) {
   return rounding == (negative ? Rounding::down : Rounding::up);

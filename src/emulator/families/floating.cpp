@@ -28,6 +28,11 @@ void addTypes(Table &table, const char *stem, const Formula &general,
     addForms(table, Twine(stem) + suffix, real == type::f32 && single ? *single : general.as(real));
 }
 
+/// For an operation whose result is always a value of its sources' type.
+void addExact(Table &table, const char *stem, const Formula &general) {
+  addTypes(table, stem, general.exact());
+}
+
 #if defined(__x86_64__)
 // The baseline of x86-64 has no FMA, and a library call for each lane is what a GEMM would wait on.
 [[gnu::target("avx,fma")]] void fusedWithAvx(const Formula::Sources &sources, Lane,
@@ -128,27 +133,27 @@ template <double (*first)(double, double), double (*second)(double, double)> For
 }
 
 void addOrderings(Table &table) {
-  addTypes(table, "min_num", formula([](double a, double b) { return minimumNumber(a, b); }));
-  addTypes(table, "max_num", formula([](double a, double b) { return maximumNumber(a, b); }));
-  addTypes(table, "minimum", formula([](double a, double b) { return minimum(a, b); }));
-  addTypes(table, "maximum", formula([](double a, double b) { return maximum(a, b); }));
-  addTypes(table, "min3_num", nested<minimumNumber, minimumNumber>());
-  addTypes(table, "max3_num", nested<maximumNumber, maximumNumber>());
-  addTypes(table, "minmax_num", nested<minimumNumber, maximumNumber>());
-  addTypes(table, "maxmin_num", nested<maximumNumber, minimumNumber>());
-  addTypes(table, "minimum3", nested<minimum, minimum>());
-  addTypes(table, "maximum3", nested<maximum, maximum>());
-  addTypes(table, "minimummaximum", nested<minimum, maximum>());
-  addTypes(table, "maximumminimum", nested<maximum, minimum>());
-  addTypes(table, "med3_num",
+  addExact(table, "min_num", formula([](double a, double b) { return minimumNumber(a, b); }));
+  addExact(table, "max_num", formula([](double a, double b) { return maximumNumber(a, b); }));
+  addExact(table, "minimum", formula([](double a, double b) { return minimum(a, b); }));
+  addExact(table, "maximum", formula([](double a, double b) { return maximum(a, b); }));
+  addExact(table, "min3_num", nested<minimumNumber, minimumNumber>());
+  addExact(table, "max3_num", nested<maximumNumber, maximumNumber>());
+  addExact(table, "minmax_num", nested<minimumNumber, maximumNumber>());
+  addExact(table, "maxmin_num", nested<maximumNumber, minimumNumber>());
+  addExact(table, "minimum3", nested<minimum, minimum>());
+  addExact(table, "maximum3", nested<maximum, maximum>());
+  addExact(table, "minimummaximum", nested<minimum, maximum>());
+  addExact(table, "maximumminimum", nested<maximum, minimum>());
+  addExact(table, "med3_num",
            formula([](double a, double b, double c) { return median(a, b, c); }));
 }
 
 void addParts(Table &table) {
-  addTypes(table, "floor", formula([](double a) { return std::floor(a); }));
-  addTypes(table, "ceil", formula([](double a) { return std::ceil(a); }));
-  addTypes(table, "trunc", formula([](double a) { return std::trunc(a); }));
-  addTypes(table, "rndne", formula([](double a) { return roundEven(a); }));
+  addExact(table, "floor", formula([](double a) { return std::floor(a); }));
+  addExact(table, "ceil", formula([](double a) { return std::ceil(a); }));
+  addExact(table, "trunc", formula([](double a) { return std::trunc(a); }));
+  addExact(table, "rndne", formula([](double a) { return roundEven(a); }));
 
   // The result stays below 1 in a type whose precision is the parameter.
   Formula fraction = formula([](double a, Lane lane) {
@@ -166,7 +171,7 @@ void addParts(Table &table) {
       formula([](double a) { return std::isfinite(a) && a != 0 ? std::ilogb(a) + 1 : 0; });
   addTypes(table, "frexp_exp_i32", exponent);
   add(table, "v_frexp_exp_i16_f16", exponent.as(type::f16).halved());
-  Formula scale = formula([](double a, int32_t b) { return std::ldexp(a, b); });
+  Formula scale = formula([](double a, int32_t b) { return timesPowerOfTwo(a, b); });
   addTypes(table, "ldexp", scale);
   add(table, "v_ldexp_f16", scale.as(type::f16).halved());
 }
