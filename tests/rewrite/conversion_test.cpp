@@ -1,8 +1,11 @@
 // The E5M3 rules, against the format's definition.
 #include "e5m3.h"
+#include "mc/decoder.h"
+#include "object/code_object.h"
 #include "rewritten.h"
 #include "support/parallel.h"
 
+#include <numeric>
 #include <random>
 
 namespace restep::testing {
@@ -101,15 +104,74 @@ TEST(E5m3, PacksEveryBoundaryInEveryMode) {
         expectPacked(converter, boundaries(), reading, mode);
 }
 
+/// A rewritten pack of v2 and v3 into v4, to be stepped without a launch. The other tests cover
+/// what a launch adds, which is the same for every value and would take most of the time.
+class BarePack {
+public:
+  explicit BarePack(E5m3Reading reading) : reading(reading) {
+    ByteVector input = assembleKernel("v_cvt_pk_fp8_f32 v4, v2, v3 clamp\n ds_store_b32 v0, v4");
+    ByteVector output = must(rewrite::rewriteObject(input, {.e5m3 = reading})).output->toBytes();
+    object::CodeObject object = must(object::CodeObject::parse(output));
+    const object::Kernel &kernel = object.kernels.at(0);
+    const object::Section &text = *object.sectionAt(kernel.entry);
+    vgprs = kernel.descriptor.vgprs();
+    mc::Decoder decoder;
+    for (Bytes rest = text.bytes.drop_front(kernel.entry - text.address);;) {
+      mc::Instruction instruction = decoder.decode(rest).value();
+      if (instruction.mnemonic == "ds_store_b32")
+        break;
+      rest = rest.drop_front(instruction.size);
+      code.emplace_back(std::move(instruction));
+    }
+  }
+
+  /// On A0, for `count` floats from the one with the bits `first`.
+  void expectRange(uint32_t first, uint32_t count, uint32_t mode) const {
+    using emulator::waveSize;
+    emulator::Wave wave{.vgprs = std::vector<emulator::Lanes>(vgprs), .mode = mode};
+    wave.exec() = emulator::allLanes;
+    emulator::SeededMemory memory(0);
+    auto codeOf = [&](uint32_t bits) { return e5m3Code(bits, reading, saturatesIn(mode)); };
+    for (uint32_t low = first; low - first < count; low += 2 * waveSize) {
+      uint32_t high = low + waveSize;
+      std::iota(wave.vgprs[2].begin(), wave.vgprs[2].end(), low);
+      std::iota(wave.vgprs[3].begin(), wave.vgprs[3].end(), high);
+      wave.vgprs[4].fill(0);
+      for (const emulator::Operation &operation : code)
+        if (auto fault = emulator::step(operation, wave, memory, {emulator::Stepping::a0, reading}))
+          FAIL() << fault->cause;
+
+      // Within a sign, codes never fall as the bits rise. So equal ends settle all between them.
+      emulator::Lanes expected;
+      if (uint32_t lowest = codeOf(low); lowest == codeOf(high + waveSize - 1))
+        expected.fill(lowest | lowest << 8);
+      else
+        for (unsigned lane = 0; lane < waveSize; ++lane)
+          expected[lane] = codeOf(low + lane) | codeOf(high + lane) << 8;
+      ASSERT_EQ(wave.vgprs[4], expected) << std::hex << "from " << low << " in mode " << mode;
+    }
+  }
+
+private:
+  E5m3Reading reading;
+  unsigned vgprs = 0;
+  std::vector<emulator::Operation> code;
+};
+
+TEST(E5m3, PacksTheFloatsAroundEveryBoundary) {
+  for (E5m3Reading reading : readings)
+    for (BarePack pack(reading); uint32_t mode : modes)
+      for (uint32_t bits : boundaries())
+        ASSERT_NO_FATAL_FAILURE(pack.expectRange(bits & ~63U, 64, mode));
+}
+
 /// `make test-long` runs this.
 TEST(E5m3, DISABLED_PacksEveryFloat) {
-  constexpr size_t batch = 1 << 20;
+  constexpr uint32_t batch = 1 << 20;
   for (E5m3Reading reading : readings) {
-    Converter converter("v_cvt_pk_fp8_f32 v4, v2, v3 clamp", reading);
+    BarePack pack(reading);
     must(parallelFor((uint64_t{1} << 32) / batch, 0, [&](size_t index, unsigned) {
-      std::vector<uint32_t> inputs(batch);
-      std::iota(inputs.begin(), inputs.end(), index * batch);
-      expectPacked(converter, inputs, reading, modes[index % std::size(modes)]);
+      pack.expectRange(index * batch, batch, modes[index % std::size(modes)]);
       return Error::success();
     }));
   }
