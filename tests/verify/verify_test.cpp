@@ -364,7 +364,7 @@ const std::string parking = R"(
 
 TEST(Verify, FollowsAnAddressThatAReplacementParks) {
   auto add = [](const std::string &target) {
-    return "\n s_add_nc_u64 s[20:21], s[20:21], " + target + "@rel64 + 4 + (. - born)\n";
+    return "s_add_nc_u64 s[20:21], s[20:21], " + target + "@rel64 + 4 + (. - born)";
   };
   const std::pair<std::string, std::string> uses[] = {
       {"table", "s_load_b32 s6, s[20:21], 0"}, {"callee", "s_swap_pc_i64 s[30:31], s[20:21]"}};
@@ -372,9 +372,17 @@ TEST(Verify, FollowsAnAddressThatAReplacementParks) {
     for (bool addsFirst : {true, false}) {
       SCOPED_TRACE(use + (addsFirst ? ", added before" : ", added after"));
       auto program = [&](const std::string &site) {
-        return "s_get_pc_i64 s[20:21]\n born:" +
-               (addsFirst ? add(target) + site + "\n" : site + add(target)) + use +
-               "\n --- .type callee,@function\n callee: v_not_b32 v2, v3\n s_set_pc_i64 s[30:31]";
+        return llvm::formatv(R"(
+          s_get_pc_i64 s[20:21]
+          born: {0}
+          {1}
+          {2}
+          --- .type callee,@function
+          callee: v_not_b32 v2, v3
+          s_set_pc_i64 s[30:31]
+        )",
+                             addsFirst ? add(target) : site, addsFirst ? site : add(target), use)
+            .str();
       };
       Rewrite rewrite(program("v_mov_b64 v[2:3], src_flat_scratch_base_lo"), program(parking));
       EXPECT_THAT(rewrite.with("rel64 + 4", "rel64 + 8"), HasSubstr("differs"));
