@@ -23,6 +23,10 @@ include_directories(SYSTEM ${LLVM_INCLUDE_DIRS})
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)
+# Bitmaps need POPCNT, which every processor that can run ROCm has.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_compile_options(-mpopcnt)
+endif()
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 if(RESTEP_WERROR)
   add_compile_options(-Werror)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/bytes.h"
+#include "support/large_vector.h"
 
 #include <numeric>
 
@@ -24,7 +25,7 @@ public:
   }
 
 private:
-  std::vector<uint32_t> offsets, targets;
+  LargeVector<uint32_t> offsets, targets;
 };
 
 } // namespace restep::analysis

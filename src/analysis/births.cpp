@@ -117,12 +117,12 @@ bool isFunctionEntry(const Text &text, Pos at) {
 Births traceBirths(const Text &text, unsigned jobs) {
   constexpr size_t batch = 8192;
   std::vector<Births> parts((text.events.size() + batch - 1) / batch);
-  llvm::cantFail(parallelFor(parts.size(), jobs, [&](size_t index, unsigned) {
-    for (const Event &event : ArrayRef(text.events).drop_front(index * batch).take_front(batch))
+  parallelDo(parts.size(), jobs, [&](size_t index, unsigned) {
+    for (const Event &event :
+         ArrayRef<Event>(text.events).drop_front(index * batch).take_front(batch))
       if (event.kind == Class::getPc || event.kind == Class::call)
         traceBirth(text, event, parts[index]);
-    return Error::success();
-  }));
+  });
 
   Births all;
   for (const Births &part : parts) {

@@ -1,30 +1,40 @@
 // One bit for each word of code: all that is kept about a plain instruction.
 #pragma once
 
-#include <llvm/Support/MemAlloc.h>
+#include "support/large_vector.h"
 
 #include <atomic>
 #include <bit>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 namespace restep::analysis {
 
 /// A word of code, by its offset in the file divided by 4.
 using Pos = uint32_t;
 constexpr Pos noPos = ~Pos{0};
+/// From the first position up to the second.
+using Range = std::pair<Pos, Pos>;
+/// Enough code for one thread to take at a time.
+constexpr Pos batchWords = 64 * 1024;
 
 class Bitmap {
 public:
   Bitmap() = default;
   /// Holds every position up to and including `last`.
   explicit Bitmap(Pos last)
-      : size(last / 64 + 1),
-        words(static_cast<uint64_t *>(llvm::safe_calloc(size, sizeof(uint64_t)))) {}
+      : words(LargeAllocator<uint64_t>().allocate(last / 64 + 1), {last / 64 + 1}) {}
 
   bool operator[](Pos at) const { return words[at / 64] >> at % 64 & 1; }
   void set(Pos at) { words[at / 64] |= uint64_t{1} << at % 64; }
+
+  /// The positions that both have. They must be of one size.
+  friend Bitmap operator&(const Bitmap &first, const Bitmap &second) {
+    Bitmap both(first.size() * 64 - 1);
+    for (size_t word = 0; word < first.size(); ++word)
+      both.words[word] = first.words[word] & second.words[word];
+    return both;
+  }
 
   /// Sets `bits` in the group of 64 that holds `at`, while other threads do the same.
   void setShared(Pos at, uint64_t bits) {
@@ -53,9 +63,10 @@ public:
 
   /// Prepares for rank(), after which no bit may change.
   void index() {
-    counts.resize(size);
-    for (size_t word = 1; word < size; ++word)
-      counts[word] = counts[word - 1] + std::popcount(words[word - 1]);
+    counts.clear();
+    counts.reserve(size());
+    for (uint32_t word = 0, count = 0; word < size(); count += std::popcount(words[word++]))
+      counts.push_back(count);
   }
   /// How many positions up to and including `at` are set.
   uint32_t rank(Pos at) const {
@@ -64,13 +75,15 @@ public:
 
 private:
   struct Free {
-    void operator()(uint64_t *memory) const { std::free(memory); }
+    void operator()(uint64_t *memory) const { LargeAllocator<uint64_t>().deallocate(memory, size); }
+    size_t size;
   };
 
-  size_t size = 0;
-  /// From calloc, so that the pages of a sparse bitmap are never touched.
+  size_t size() const { return words.get_deleter().size; }
+
+  /// Not a vector, which would write zeros to memory that has them.
   std::unique_ptr<uint64_t[], Free> words;
-  std::vector<uint32_t> counts;
+  LargeVector<uint32_t> counts;
 };
 
 } // namespace restep::analysis

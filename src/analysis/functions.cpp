@@ -3,28 +3,36 @@
 namespace restep::analysis {
 namespace {
 
-/// For each block, how many more ties cross its start than cross the previous block's.
-std::vector<int32_t> findTies(const Text &text, const Graph &graph) {
-  std::vector<int32_t> ties(graph.blocks.size() + 1);
-  auto tie = [&](BlockId first, BlockId second) {
-    ++ties[std::min(first, second) + 1];
-    --ties[std::max(first, second) + 1];
-  };
-  for (BlockId id = 0; id < graph.blocks.size(); ++id) {
-    const Block &block = graph[id];
-    if (!block.isCode())
-      continue;
-    if (block.fallsThrough && block.role == Block::Role::live)
-      tie(id, id + 1);
-    Pos target = block.branches() ? graph.eventsOf(id).back().target : noPos;
-    if (target != noPos && &text.sectionOf(target) == &text.sectionOf(block.begin))
-      tie(id, graph.blockAt(target));
+/// What holds blocks together in one function, other than falling through.
+struct Ties {
+  Ties(const Text &text, const Graph &graph) : changes(graph.blocks.size() + 1) {
+    for (BlockId id = 0; id < graph.blocks.size(); ++id) {
+      const Block &block = graph[id];
+      if (!block.branches() || !block.isCode())
+        continue;
+      Pos target = graph.eventsOf(id).back().target;
+      BlockId tied = target != noPos && &text.sectionOf(target) == &text.sectionOf(block.begin)
+                         ? graph.blockAt(target)
+                         : id;
+      tie(id, tied);
+      if (block.target != tied && block.target != noBlock)
+        untied.push_back(id);
+    }
+    for (const Landmark &landmark : text.landmarks)
+      if (landmark.end > landmark.begin)
+        tie(graph.blockAt(landmark.begin), graph.blockAt(landmark.end - 1));
   }
-  for (const Landmark &landmark : text.landmarks)
-    if (landmark.end > landmark.begin)
-      tie(graph.blockAt(landmark.begin), graph.blockAt(landmark.end - 1));
-  return ties;
-}
+
+  void tie(BlockId first, BlockId second) {
+    ++changes[std::min(first, second) + 1];
+    --changes[std::max(first, second) + 1];
+  }
+
+  /// For each block, how many more ties cross its start than cross the previous block's.
+  LargeVector<int32_t> changes;
+  /// The blocks whose branch may lead to another function.
+  std::vector<BlockId> untied;
+};
 
 void trimPadding(const Text &text, const Graph &graph, Function &function) {
   BlockId last = function.endBlock;
@@ -36,51 +44,51 @@ void trimPadding(const Text &text, const Graph &graph, Function &function) {
     function.end = std::max(function.end, landmark.end);
 }
 
+std::vector<Function> group(const Text &text, const Ties &ties, Graph &graph) {
+  std::vector<Function> all;
+  int32_t crossing = 0;
+  for (BlockId id = 0; const CodeSection &section : text.sections) {
+    const BlockId first = id, end = graph.blockAt(section.end - 1) + 1;
+    for (; id < end; ++id) {
+      Block &block = graph.blocks[id];
+      crossing += ties.changes[id];
+      if (id == first || ((block.hasSymbol || block.isCalled || block.isOpen) && !crossing &&
+                          !(graph[id - 1].fallsThrough && graph[id - 1].role == Block::Role::live)))
+        all.push_back({id});
+      block.function = all.size() - 1;
+      all.back().endBlock = id + 1;
+      all.back().hasMatrix |= block.hasMatrix;
+    }
+  }
+  for (Function &function : all)
+    trimPadding(text, graph, function);
+  return all;
+}
+
 } // namespace
 
 Functions findFunctions(const Text &text, Graph &graph) {
-  Functions functions;
+  Ties ties(text, graph);
+  Functions functions{group(text, ties, graph)};
   std::vector<Function> &all = functions.all;
-  std::vector<int32_t> ties = findTies(text, graph);
-  int32_t crossing = 0;
-  Pos sectionEnd = 0;
-  for (BlockId id = 0; id < graph.blocks.size(); ++id) {
-    Block &block = graph.blocks[id];
-    crossing += ties[id];
-    bool startsSection = block.begin >= sectionEnd;
-    if (startsSection)
-      sectionEnd = text.sectionOf(block.begin).end;
-    if (startsSection || (!crossing && (block.hasSymbol || block.isCalled || block.isOpen)))
-      all.push_back({id});
-    block.function = all.size() - 1;
-    all.back().endBlock = id + 1;
-    if (block.role == Block::Role::live && block.hasTransfer())
-      all.back().hasComputedJump |= graph.transferOf(block).computed;
-  }
-  for (const Event &event : text.events)
-    if (event.kind == isa::Class::matrix)
-      all[graph[graph.blockAt(event.at)].function].hasMatrix = true;
-  for (Function &function : all)
-    trimPadding(text, graph, function);
 
   std::vector<std::pair<uint32_t, uint32_t>> edges;
   auto add = [&](uint32_t from, uint32_t to) {
     if (from != to && (edges.empty() || edges.back() != std::pair(from, to)))
       edges.emplace_back(from, to);
   };
-  for (const Block &block : graph.blocks) {
+  for (BlockId id : graph.openBlocks)
+    add(functions.anywhere(), graph[id].function);
+  for (BlockId id : ties.untied)
+    add(graph[id].function, graph[graph[id].target].function);
+  for (const Transfer &transfer : graph.transfers) {
+    const Block &block = graph[transfer.block];
     if (!block.isCode())
       continue;
-    if (block.isOpen)
-      add(functions.anywhere(), block.function);
-    if (block.branches() && block.target != noBlock)
-      add(block.function, graph[block.target].function);
-    if (!block.hasTransfer())
-      continue;
-    for (BlockId target : graph.transferOf(block).targets)
+    all[block.function].hasComputedJump |= block.role == Block::Role::live && transfer.computed;
+    for (BlockId target : transfer.targets)
       add(block.function, graph[target].function);
     // A jump through the link register is a return, however its value got there.
-    const Transfer &transfer = graph.transferOf(block);
     if (transfer.unknown && (block.calls() || transfer.computed ||
                              text.decode(transfer.at).operand(0).code != returnAddressRegister))
       add(block.function, functions.anywhere());

@@ -1,14 +1,13 @@
 #include "analysis/graph.h"
 
 #include "isa/encode.h"
+#include "support/parallel.h"
 
 namespace restep::analysis {
 namespace {
 
 using isa::Class;
 using isa::Op;
-
-bool endsBlock(Class kind) { return kind != Class::plain && kind <= Class::addPc; }
 
 /// Cuts a long run, but never between a MODE write and what must stand next to it.
 Pos cutAfter(const Text &text, Pos begin, Pos end) {
@@ -25,65 +24,118 @@ Pos cutAfter(const Text &text, Pos begin, Pos end) {
 
 } // namespace
 
-void Graph::split(const Text &scanned, ArrayRef<Pos> labels) {
+void Graph::split(const Text &scanned, ArrayRef<Pos> labels, unsigned jobs) {
+  *this = {};
   text = &scanned;
   events = scanned.events;
-  leaders = Bitmap(scanned.limit());
-  size_t estimate = scanned.limit() / maxBlockWords + scanned.sections.size();
-  auto lead = [&](Pos at) {
-    if (at != noPos && scanned.starts[at] && !leaders[at]) {
-      leaders.set(at);
-      ++estimate;
-    }
-  };
-  for (Pos label : labels)
-    lead(label);
-  for (const Landmark &landmark : scanned.landmarks) {
-    lead(landmark.begin);
-    if (landmark.kind == Landmark::Kind::data)
-      lead(landmark.end);
-  }
-  for (const Event &event : events) {
-    if (!endsBlock(event.kind))
-      continue;
-    lead(event.isRun() ? event.at : event.target);
-    lead(event.end());
-  }
-
-  blocks.clear();
-  blocks.reserve(estimate);
-  transfers.clear();
-  size_t event = 0;
-  for (const CodeSection &section : scanned.sections) {
-    for (Pos at = section.begin; at < section.end; at = blocks.back().end) {
-      Pos end = leaders.next(at + 1, section.end);
-      while (end - at > 2 * maxBlockWords) {
-        Pos cut = cutAfter(scanned, at, end);
-        if (cut == end)
-          break;
-        addBlock(std::exchange(at, cut), cut, event);
-      }
-      addBlock(at, end, event);
-    }
-  }
+  findLeaders(labels);
+  std::vector<Range> ranges = batches();
+  cutLongBlocks(ranges, jobs);
   leaders.index();
+
+  blocks.resize(leaders.rank(scanned.limit()));
+  std::vector<std::vector<BlockId>> found(ranges.size());
+  parallelDo(ranges.size(), jobs,
+             [&](size_t index, unsigned) { fillBlocks(ranges[index], found[index]); });
+  for (const std::vector<BlockId> &part : found)
+    llvm::append_range(irregular, part);
 
   for (const Landmark &landmark : scanned.landmarks) {
     Block &block = blocks[blockAt(landmark.begin)];
     block.startsKernel |= landmark.kind == Landmark::Kind::kernel;
     block.hasSymbol |= landmark.kind != Landmark::Kind::data;
   }
-  for (BlockId id = 0; id < blocks.size(); ++id)
-    connect(id);
+  for (BlockId id : irregular) {
+    Block &block = blocks[id];
+    if (block.calls() || block.exit == Class::trap)
+      block.fallsThrough = block.end < text->sectionOf(block.begin).end && continuesAfter(id);
+    if (block.hasTransfer())
+      addTransfer(id);
+  }
 }
 
-void Graph::addBlock(Pos begin, Pos end, size_t &event) {
-  leaders.set(begin);
-  Block &block = blocks.emplace_back(Block{begin, end, static_cast<uint32_t>(event)});
-  while (event < events.size() && events[event].at < end)
-    ++event;
-  if (event > block.firstEvent && endsBlock(events[event - 1].kind))
-    block.exit = events[event - 1].kind;
+void Graph::findLeaders(ArrayRef<Pos> labels) {
+  leaders = text->starts & text->directTargets;
+  auto lead = [&](Pos at) {
+    if (at != noPos && text->starts[at])
+      leaders.set(at);
+  };
+  llvm::for_each(labels, lead);
+  for (const CodeSection &section : text->sections)
+    lead(section.begin);
+  for (const Landmark &landmark : text->landmarks) {
+    lead(landmark.begin);
+    if (landmark.kind == Landmark::Kind::data)
+      lead(landmark.end);
+  }
+  for (const Event &event : events) {
+    if (event.isRun())
+      lead(event.at);
+    if (event.endsBlock())
+      lead(event.end());
+  }
+}
+
+/// Whole blocks of one section each.
+std::vector<Range> Graph::batches() const {
+  std::vector<Range> ranges;
+  for (const CodeSection &section : text->sections)
+    for (Pos at = section.begin; at < section.end; at = ranges.back().second)
+      ranges.emplace_back(at, leaders.next(at + batchWords, section.end));
+  return ranges;
+}
+
+void Graph::cutLongBlocks(ArrayRef<Range> ranges, unsigned jobs) {
+  std::vector<std::vector<Pos>> cuts(ranges.size());
+  parallelDo(ranges.size(), jobs, [&](size_t index, unsigned) {
+    for (auto [at, limit] = ranges[index]; at < limit;) {
+      Pos end = leaders.next(at + 1, limit);
+      while (end - at > 2 * maxBlockWords) {
+        // The scan has long since left the cache.
+        text->prefetch(std::min(at + 8 * maxBlockWords, end));
+        if ((at = cutAfter(*text, at, end)) < end)
+          cuts[index].push_back(at);
+      }
+      at = end;
+    }
+  });
+  for (const std::vector<Pos> &part : cuts)
+    for (Pos cut : part)
+      leaders.set(cut);
+}
+
+/// Adds the irregular ones to `found`.
+void Graph::fillBlocks(Range range, std::vector<BlockId> &found) {
+  auto [at, limit] = range;
+  const Pos sectionEnd = text->sectionOf(at).end;
+  const Event *event = text->eventsIn(at, limit).begin();
+  // Read last, so that the cache misses overlap.
+  std::vector<std::pair<Block *, Pos>> lastSwitches;
+  for (BlockId id = blockAt(at); at < limit; at = blocks[id++].end) {
+    Block block{at, leaders.next(at + 1, limit), static_cast<uint32_t>(event - events.begin())};
+    for (; event != events.end() && event->at < block.end; ++event) {
+      block.exit = event->endsBlock() ? event->kind : Class::plain;
+      block.readsPc |= event->kind == Class::getPc;
+      block.hasMatrix |= event->kind == Class::matrix;
+      block.writesMode |= event->kind == Class::modeWrite;
+    }
+    block.fallsThrough = block.end < sectionEnd &&
+                         (block.exit == Class::plain || block.exit == Class::conditionalBranch ||
+                          block.exit == Class::invalid);
+    if (block.branches())
+      block.target = blockStarting(event[-1].target);
+    if (block.branches()
+            ? block.target == noBlock
+            : block.hasTransfer() || block.exit == Class::trap || block.exit == Class::invalid)
+      found.push_back(id);
+    if (Pos last = text->bankSwitches.previous(at, block.end); last != noPos) {
+      block.switchesBanks = true;
+      lastSwitches.emplace_back(&blocks[id], last);
+    }
+    blocks[id] = block;
+  }
+  for (auto [block, last] : lastSwitches)
+    block->lastBanks = text->word(last);
 }
 
 /// A compiler may put nothing at all after a call or a trap that does not return.
@@ -102,26 +154,14 @@ bool Graph::continuesAfter(BlockId id) const {
   return !(aborts && blocks[next].hasSymbol) && !blocks[next].startsKernel;
 }
 
-void Graph::connect(BlockId id) {
-  Block &block = blocks[id];
-  bool hasNext = block.end < text->sectionOf(block.begin).end;
-  if (block.exit == Class::plain || block.exit == Class::conditionalBranch ||
-      block.exit == Class::invalid)
-    block.fallsThrough = hasNext;
-  else if (block.calls() || block.exit == Class::trap)
-    block.fallsThrough = hasNext && continuesAfter(id);
-
-  if (block.branches()) {
-    block.target = blockStarting(eventsOf(id).back().target);
-  } else if (block.hasTransfer()) {
-    const Event &event = eventsOf(id).back();
-    block.target = transfers.size();
-    Transfer &transfer = transfers.emplace_back(Transfer{id, event.at});
-    if (BlockId callee = blockStarting(event.target); callee != noBlock)
-      transfer.targets.push_back(callee);
-    else
-      transfer.unknown = block.exit == Class::call;
-  }
+void Graph::addTransfer(BlockId id) {
+  const Event &event = eventsOf(id).back();
+  blocks[id].target = transfers.size();
+  Transfer &transfer = transfers.emplace_back(Transfer{id, event.at});
+  if (BlockId callee = blockStarting(event.target); callee != noBlock)
+    transfer.targets.push_back(callee);
+  else
+    transfer.unknown = event.kind == Class::call;
 }
 
 bool Graph::isContinuation(BlockId id) const {
@@ -135,19 +175,29 @@ void Graph::link() {
       if (blocks[id].isCode())
         forEachSuccessor(id, [&](BlockId to) { add(to, id); });
   });
-  callers = Adjacency(blocks.size(), [&](auto add) {
-    for (uint32_t index = 0; index < transfers.size(); ++index) {
-      const Block &from = blocks[transfers[index].block];
-      if (!from.calls() || !from.isCode())
+  linkCalls();
+}
+
+void Graph::linkCalls() {
+  calls.clear();
+  for (uint32_t index = 0; index < transfers.size(); ++index) {
+    const Block &from = blocks[transfers[index].block];
+    if (!from.calls() || !from.isCode())
+      continue;
+    for (BlockId callee : transfers[index].targets) {
+      if (from.role == Block::Role::dead && blocks[callee].role != Block::Role::dead)
         continue;
-      for (BlockId callee : transfers[index].targets) {
-        if (from.role == Block::Role::dead && blocks[callee].role != Block::Role::dead)
-          continue;
-        blocks[callee].isCalled = true;
-        add(callee, index);
-      }
+      blocks[callee].isCalled = true;
+      calls.emplace_back(callee, index);
     }
-  });
+  }
+  llvm::sort(calls);
+}
+
+void Graph::open(BlockId id) {
+  if (!blocks[id].isOpen)
+    openBlocks.push_back(id);
+  blocks[id].isOpen = true;
 }
 
 } // namespace restep::analysis

@@ -42,13 +42,21 @@ struct Block {
   uint32_t target = noBlock;
   uint32_t function = 0;
   isa::Class exit = isa::Class::plain; ///< Plain if it ends only because the next block begins.
-  Role role = Role::unreached;
+  Role role : 4 = Role::unreached;
   bool fallsThrough : 1 = false;
   bool startsKernel : 1 = false;
   bool hasSymbol : 1 = false;
   bool isCalled : 1 = false;
   bool isOpen : 1 = false; ///< Its address is out in the open, for any unresolved jump to use.
+  // What it holds, so that most passes need not look at its events or its words.
+  bool readsPc : 1 = false;
+  bool writesMode : 1 = false;
+  bool hasMatrix : 1 = false;
+  bool switchesBanks : 1 = false;
+  uint8_t lastBanks = 0; ///< What its last switch sets.
 };
+
+static_assert(sizeof(Block) == 24);
 
 /// A call or an indirect jump.
 struct Transfer {
@@ -68,9 +76,13 @@ struct Transfer {
 class Graph {
 public:
   /// Blocks also begin at each of `labels`.
-  void split(const Text &text, ArrayRef<Pos> labels);
+  void split(const Text &text, ArrayRef<Pos> labels, unsigned jobs);
   /// Finds predecessors and callers, once roles and targets are known.
   void link();
+  /// Enough if only calls have gained targets since.
+  void linkCalls();
+  /// Marks a block as open.
+  void open(BlockId id);
 
   BlockId blockAt(Pos at) const { return leaders.rank(at) - 1; }
   /// The block that begins at `at`, or noBlock.
@@ -113,21 +125,33 @@ public:
     return only ? predecessors[id][0] : noBlock;
   }
 
-  std::vector<Block> blocks;
+  /// The transfers that call a block.
+  auto callersOf(BlockId id) const {
+    return llvm::make_second_range(
+        std::ranges::equal_range(calls, id, {}, &std::pair<BlockId, uint32_t>::first));
+  }
+
+  LargeVector<Block> blocks;
   std::vector<Transfer> transfers; ///< By position.
+  /// The few that have a transfer, a trap, a branch to no block, or no instruction. By position.
+  std::vector<BlockId> irregular;
+  std::vector<BlockId> openBlocks;
   Adjacency predecessors;
-  Adjacency callers; ///< For each block, the transfers that call it.
 
 private:
   /// A symbol that only names generated code, which is jumped to and never called.
   bool isContinuation(BlockId id) const;
-  void addBlock(Pos begin, Pos end, size_t &event);
-  void connect(BlockId id);
+  void findLeaders(ArrayRef<Pos> labels);
+  std::vector<Range> batches() const;
+  void cutLongBlocks(ArrayRef<Range> ranges, unsigned jobs);
+  void fillBlocks(Range range, std::vector<BlockId> &found);
+  void addTransfer(BlockId id);
   bool continuesAfter(BlockId id) const;
 
   const Text *text = nullptr;
   ArrayRef<Event> events;
   Bitmap leaders;
+  std::vector<std::pair<BlockId, uint32_t>> calls; ///< Each callee with a transfer. Sorted.
 };
 
 } // namespace restep::analysis

@@ -80,7 +80,7 @@ Modes ModeFlow::before(BlockId id, Pos at) const {
   const Block &block = (*graph)[id];
   Modes modes = atEntry[id];
   Pos from = block.begin;
-  for (const Event &event : graph->eventsOf(id)) {
+  for (const Event &event : block.writesMode ? graph->eventsOf(id) : ArrayRef<Event>()) {
     if (event.at >= at)
       break;
     if (event.kind != Class::modeWrite)
@@ -89,9 +89,20 @@ Modes ModeFlow::before(BlockId id, Pos at) const {
     applyWrite(*text, block, event.at, modes);
     from = event.end();
   }
-  applySwitches(id, from, at, modes);
+  if (block.switchesBanks)
+    applySwitches(id, from, at, modes);
   if (!anywhereIn.empty() && anywhereIn[block.function])
     modes.merge(*anywhereIn[block.function]);
+  return modes;
+}
+
+Modes ModeFlow::after(BlockId id) const {
+  const Block &block = (*graph)[id];
+  if (block.writesMode || (id && (*graph)[id - 1].writesMode) || !anywhereIn.empty())
+    return before(id, block.end);
+  Modes modes = atEntry[id];
+  if (block.switchesBanks)
+    modes.banks = {block.lastBanks};
   return modes;
 }
 
@@ -120,8 +131,9 @@ public:
       start(graph.blockAt(landmark.begin), launch);
     }
     start(loose, convention);
-    for (BlockId id = 0; id < graph.blocks.size(); ++id)
-      if (graph[id].hasSymbol && !graph[id].startsKernel && graph.isEntry(id) &&
+    for (const Landmark &landmark : text.landmarks)
+      if (BlockId id = graph.blockAt(landmark.begin);
+          graph[id].hasSymbol && !graph[id].startsKernel && graph.isEntry(id) &&
           (!graph[id].isCalled || text.object->relocatable))
         start(id, convention);
     for (BlockId id = 0; id < graph.blocks.size(); ++id)
@@ -134,11 +146,10 @@ private:
 
   /// Where the modes at each function's returns, and those of unresolved transfers, go next.
   void listFollowers(auto add) const {
-    for (BlockId id = 0; id < graph.blocks.size(); ++id)
-      if (graph[id].isOpen) {
-        add(functions.anywhere(), id);
-        add(graph[id].function, loose);
-      }
+    for (BlockId id : graph.openBlocks) {
+      add(functions.anywhere(), id);
+      add(graph[id].function, loose);
+    }
     for (const Transfer &transfer : graph.transfers) {
       const Block &block = graph[transfer.block];
       if (block.role != Block::Role::live || (block.calls() && !block.fallsThrough))
@@ -175,7 +186,7 @@ private:
 
   void leave(BlockId id) {
     const Block &block = graph[id];
-    Modes modes = flow.before(id, block.end);
+    Modes modes = flow.after(id);
     if (!block.calls() || block.role != Block::Role::live)
       graph.forEachSuccessor(id, [&](BlockId next) { flowTo(next, modes); });
     if (!block.hasTransfer() || block.role != Block::Role::live)
@@ -214,7 +225,7 @@ private:
   /// What a function may assume of a caller that we cannot see: banks 0.
   Modes convention;
   Adjacency followers;
-  std::vector<bool> reached;
+  LargeVector<uint8_t> reached;
   std::vector<uint32_t> pending;
 };
 

@@ -50,11 +50,12 @@ public:
 private:
   class Solver;
 
+  Modes after(BlockId block) const;
   void applySwitches(BlockId block, Pos from, Pos to, Modes &modes) const;
 
   const Text *text = nullptr;
   const Graph *graph = nullptr;
-  std::vector<Modes> atEntry;
+  LargeVector<Modes> atEntry;
   /// For each function with a computed jump, the modes in which that may land anywhere in it.
   std::vector<std::optional<Modes>> anywhereIn;
 };

@@ -1,6 +1,7 @@
 #include "analysis/program.h"
 
 #include "analysis/reachability.h"
+#include "analysis/scan.h"
 #include "analysis/targets.h"
 
 #include <llvm/BinaryFormat/ELF.h>
@@ -52,7 +53,7 @@ void applyTraces(const Births &births, Graph &graph) {
 /// the code resumes. Returns a word that the scan passed over, but that would be a site.
 Pos findHiddenSite(const Program &program, const Function &function) {
   const Text &text = program.text;
-  ArrayRef<Block> blocks = ArrayRef(program.graph.blocks)
+  ArrayRef<Block> blocks = ArrayRef<Block>(program.graph.blocks)
                                .slice(function.firstBlock, function.endBlock - function.firstBlock);
   for (const Block &block :
        blocks.drop_until([](const Block &block) { return block.role == Role::data; }))
@@ -92,7 +93,7 @@ Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &ob
 Error Program::findControlFlow(unsigned jobs) {
   std::vector<Pos> restarts;
   for (unsigned round = 0;; ++round) {
-    text.scan(restarts, jobs);
+    scanText(text, restarts, jobs);
     births = traceBirths(text, jobs);
     std::vector<Pos> addressTaken = findAddressTaken(text), labels = addressTaken;
     for (const Birth &birth : births.births)
@@ -100,7 +101,7 @@ Error Program::findControlFlow(unsigned jobs) {
         labels.push_back(text.wordAt(birth.address));
     for (auto [jump, target] : births.jumps)
       labels.push_back(target);
-    graph.split(text, labels);
+    graph.split(text, labels, jobs);
 
     applyTraces(births, graph);
     std::vector<Pos> missed = markLive(text, births, addressTaken, graph);
@@ -132,9 +133,9 @@ void Program::findObstacle(bool holdsData) {
     else if (birth.readsCode && text.object->relocatable && !birth.relocated)
       note(birth.at, "it reads from the code");
   }
-  for (BlockId id = 0; id < graph.blocks.size(); ++id) {
+  for (BlockId id : graph.irregular) {
     const Block &block = graph[id];
-    if (block.role != Role::live || (!block.hasTransfer() && !block.branches()))
+    if (block.role != Role::live)
       continue;
     if (block.hasTransfer() && graph.transferOf(block).computed)
       note(graph.transferOf(block).at, "its target is the result of arithmetic on a code address");
@@ -201,9 +202,9 @@ Place Program::placeOf(Pos at, StringRef rule) const {
 }
 
 Error Program::checkDecodable() const {
-  for (const Block &block : graph.blocks)
-    if (block.role == Role::live && block.exit == isa::Class::invalid)
-      return atPlace(placeOf(block.begin),
+  for (BlockId id : graph.irregular)
+    if (graph[id].role == Role::live && graph[id].exit == isa::Class::invalid)
+      return atPlace(placeOf(graph[id].begin),
                      refuse("execution can reach a word that is no gfx1250 instruction"));
   for (const Function &function : functions.all)
     if (Pos at = function.hasComputedJump ? findHiddenSite(*this, function) : noPos; at != noPos)

@@ -54,12 +54,14 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
   std::vector<Pos> missed;
   std::vector<BlockId> pending;
   auto reach = [&](BlockId id) {
-    if (std::exchange(graph.blocks[id].role, Role::live) != Role::live)
+    if (graph[id].role != Role::live)
       pending.push_back(id);
+    graph.blocks[id].role = Role::live;
   };
   auto reachWord = [&](Pos at, bool open) {
     if (BlockId id = graph.blockStarting(at); id != noBlock) {
-      graph.blocks[id].isOpen |= open;
+      if (open)
+        graph.open(id);
       reach(id);
     } else if (at != noPos) {
       missed.push_back(at);
@@ -71,12 +73,14 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
       BlockId id = pending.back();
       pending.pop_back();
       const Block &block = graph[id];
-      for (const Event &event : graph.eventsOf(id)) {
-        const Birth *birth = event.kind == Class::getPc ? births.find(event.at) : nullptr;
-        if (birth && birth->kind == Birth::Kind::code)
-          reachWord(text.wordAt(birth->address), birth->escapes);
+      if (block.readsPc) {
+        for (const Event &event : graph.eventsOf(id)) {
+          const Birth *birth = event.kind == Class::getPc ? births.find(event.at) : nullptr;
+          if (birth && birth->kind == Birth::Kind::code)
+            reachWord(text.wordAt(birth->address), birth->escapes);
+        }
+        bypassGateway(text, births, graph, id);
       }
-      bypassGateway(text, births, graph, id);
       if (block.exit == Class::call || (block.branches() && block.target == noBlock))
         reachWord(graph.eventsOf(id).back().target, false);
       else if (block.hasTransfer())
@@ -98,7 +102,7 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
 }
 
 bool markUnreached(const Text &text, Graph &graph) {
-  std::vector<Block> &blocks = graph.blocks;
+  LargeVector<Block> &blocks = graph.blocks;
   bool holdsData = false;
   Pos covered = 0;
   for (const Landmark &landmark : text.landmarks) {
@@ -134,7 +138,7 @@ bool markUnreached(const Text &text, Graph &graph) {
 }
 
 void markPossiblyLive(const Text &text, const Births &births, Graph &graph) {
-  std::vector<Block> &blocks = graph.blocks;
+  LargeVector<Block> &blocks = graph.blocks;
   Bitmap tables(text.limit());
   for (const Birth &birth : births.births)
     if (Pos at = text.wordHolding(birth.address); at != noPos && birth.readsCode)

@@ -33,7 +33,7 @@ public:
   /// Returns whether it found a target that the graph lacked.
   bool findOrigins() {
     OriginFinder finder(text, births, graph);
-    bool grew = isReshaped = false;
+    bool grew = isReshaped = jumpsGrew = false;
     for (size_t index = 0; index < origins.size(); ++index) {
       Transfer &transfer = graph.transfers[index];
       const Block &block = graph[transfer.block];
@@ -76,13 +76,16 @@ public:
 
   /// Whether the last pass found a new way into some block, which the walks have yet to take.
   bool isReshaped = false;
+  /// Whether it found a target for anything but a call.
+  bool jumpsGrew = false;
 
 private:
-  static bool addTarget(Transfer &transfer, BlockId target) {
+  bool addTarget(Transfer &transfer, BlockId target) {
     auto place = std::ranges::lower_bound(transfer.targets, target);
     if (place != transfer.targets.end() && *place == target)
       return false;
     transfer.targets.insert(place, target);
+    jumpsGrew |= !graph[transfer.block].calls();
     return true;
   }
 
@@ -110,9 +113,9 @@ private:
     if (!added || graph[entry].startsKernel)
       return known->second;
     std::optional<unsigned> link;
-    if (graph[entry].isOpen || graph.callers[entry].empty())
+    if (graph[entry].isOpen || graph.callersOf(entry).empty())
       link = returnAddressRegister;
-    for (uint32_t caller : graph.callers[entry]) {
+    for (uint32_t caller : graph.callersOf(entry)) {
       unsigned used = text.decode(graph.transfers[caller].at).operand(0).code;
       if (link.value_or(used) != used)
         return std::nullopt;
@@ -222,7 +225,7 @@ void resolveTargets(const Text &text, const Births &births, Graph &graph) {
   unsigned pass = 0;
   do {
     if (resolver.findOrigins())
-      graph.link();
+      resolver.jumpsGrew ? graph.link() : graph.linkCalls();
   } while (resolver.isReshaped && ++pass < passLimit);
   resolver.settle();
   if (pass == passLimit)

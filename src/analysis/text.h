@@ -1,7 +1,4 @@
-// The code of an object, scanned.
-//
-// One pass finds where every instruction starts, and keeps an event for each of the few that are
-// not plain. Everything later works from those, and decodes operands only where it must.
+// The code of an object: its sections and symbols, and what the scan found in it.
 #pragma once
 
 #include "analysis/bitmap.h"
@@ -25,6 +22,7 @@ struct Event {
   uint8_t words = 1;
   isa::Class kind{};
 
+  bool endsBlock() const { return kind != isa::Class::plain && kind <= isa::Class::addPc; }
   bool isRun() const { return kind == isa::Class::padding || kind == isa::Class::invalid; }
   Pos end() const { return isRun() ? target : at + words; }
 };
@@ -43,10 +41,11 @@ class Text {
 public:
   static Expected<Text> of(const object::CodeObject &object);
 
-  /// Scans from each landmark, and from each of `restarts`, to the next.
-  void scan(ArrayRef<Pos> restarts, unsigned jobs);
-
-  const CodeSection &sectionOf(Pos at) const;
+  const CodeSection &sectionOf(Pos at) const {
+    if (sections.size() == 1)
+      return sections[0];
+    return std::ranges::upper_bound(sections, at, {}, &CodeSection::begin)[-1];
+  }
   uint64_t addressOf(Pos at) const {
     const CodeSection &section = sectionOf(at);
     return section.address + uint64_t{at - section.begin} * 4;
@@ -58,6 +57,7 @@ public:
   Pos limit() const { return sections.empty() ? 0 : sections.back().end; }
 
   const uint8_t *bytesAt(Pos at) const { return object->file.data() + uint64_t{at} * 4; }
+  void prefetch(Pos at) const { __builtin_prefetch(bytesAt(at)); }
   uint32_t word(Pos at) const { return load<uint32_t>(bytesAt(at)); }
   isa::Inst decode(Pos at, isa::Banks banks = {}) const {
     return isa::decode(bytesAt(at), limit() - at, banks);
@@ -67,7 +67,11 @@ public:
   /// The landmarks that begin in this range.
   ArrayRef<Landmark> landmarksIn(Pos begin, Pos end) const;
   /// A relocation that patches one of these words, if any does.
-  const object::Relocation *relocationIn(Pos begin, Pos end) const;
+  const object::Relocation *relocationIn(Pos begin, Pos end) const {
+    auto first = std::ranges::partition_point(
+        relocations, [&](const auto &entry) { return entry.first < begin; });
+    return first != relocations.end() && first->first < end ? first->second : nullptr;
+  }
   /// The address that the loader stores at `address`, if it stores one there.
   std::optional<uint64_t> pointerAt(uint64_t address) const;
 
@@ -75,19 +79,18 @@ public:
   std::vector<CodeSection> sections;          ///< By position.
   std::vector<CodeSection> sectionsByAddress; ///< The same ones.
   std::vector<Landmark> landmarks;            ///< By position, kernels first.
-  std::vector<Event> events;
-  Bitmap functionSymbols; ///< Where kernels and functions with symbols begin.
-  Bitmap starts;          ///< Of instructions and of runs.
-  Bitmap bankSwitches;    ///< s_set_vgpr_msb.
-  Bitmap sgprWriters;     ///< Instructions that may write s0 to s105 or VCC.
-  Bitmap directTargets;   ///< Of anything that looks like a direct branch or call.
+  Bitmap functionSymbols;                     ///< Where kernels and functions with symbols begin.
+
+  // Filled by scanText().
+  LargeVector<Event> events;
+  Bitmap starts;        ///< Of instructions and of runs.
+  Bitmap bankSwitches;  ///< s_set_vgpr_msb.
+  Bitmap sgprWriters;   ///< Instructions that may write s0 to s105 or VCC.
+  Bitmap directTargets; ///< Of anything that looks like a direct branch or call.
 
 private:
   Error findSections();
   void findLandmarks();
-  void scanRange(Pos begin, Pos end, std::vector<Event> &found);
-  Pos scanUnusual(Pos at, Pos end, std::vector<Event> &found);
-  Pos directTargetOf(const Event &event) const;
 
   std::vector<std::pair<Pos, const object::Relocation *>> relocations; ///< In the code. Sorted.
   std::vector<std::pair<uint64_t, uint64_t>> pointers;                 ///< Sorted.

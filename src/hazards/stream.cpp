@@ -48,9 +48,7 @@ bool Stream::leave(BlockId id, llvm::SmallVectorImpl<Node *> &next) {
 std::vector<Node *> Stream::products() {
   std::vector<Node *> found;
   for (BlockId id = function.firstBlock; id < function.endBlock; ++id) {
-    if (!program.graph[id].isCode() ||
-        llvm::none_of(program.graph.eventsOf(id),
-                      [](const auto &event) { return event.kind == isa::Class::matrix; }))
+    if (!program.graph[id].hasMatrix || !program.graph[id].isCode())
       continue;
     for (Node &node : nodesOf(id))
       if (isa::isProduct(node.inst))

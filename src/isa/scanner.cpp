@@ -20,21 +20,17 @@ const std::array<uint8_t, 512> sourceMarks = []() constexpr {
 
 namespace {
 
-const FamilyRow &rowOf(uint32_t word) { return familyRows[word >> 23]; }
-
-Op opOf(uint32_t word) {
-  const FamilyRow &row = rowOf(word);
-  return static_cast<Op>(
-      scanEntries[row.firstEntry + (word >> row.opcodeShift & row.opcodeMask)].op);
+unsigned markOf(const Lookup &found, unsigned source) {
+  return sourceMarks[found.head >> found.row.sourceShift[source] & found.row.sourceMask[source]];
 }
 
 /// The marks of the source fields together, or nothing if one asks for what the format forbids.
-std::optional<unsigned> marksOf(const OpInfo &info, uint64_t head) {
-  const FamilyRow &row = rowOf(head);
+std::optional<unsigned> marksOf(const OpInfo &info, const Lookup &found) {
+  const FamilyRow &row = found.row;
   std::span fields(info.fields, info.fieldCount);
   unsigned marks = 0;
   for (unsigned index = 0; index < 3; ++index) {
-    unsigned mark = sourceMarks[head >> row.sourceShift[index] & row.sourceMask[index]];
+    unsigned mark = markOf(found, index);
     auto field = std::ranges::find(fields, row.sourceShift[index], &Field::bit);
     if (field == fields.end()) {
       // What a scalar operation has there is no source at all. In a vector one, decoders disagree
@@ -54,43 +50,56 @@ std::optional<unsigned> marksOf(const OpInfo &info, uint64_t head) {
   return marks;
 }
 
-} // namespace
-
-Scanned scanSlowly(const uint8_t *at, size_t availableWords) {
-  uint32_t words[4] = {};
-  if (availableWords >= 4)
-    std::memcpy(words, at, sizeof words);
-  else
-    std::memcpy(words, at, availableWords * 4);
+[[gnu::noinline]] Scanned scanAnything(const uint8_t *at, size_t availableWords) {
+  uint32_t words[longestWords] = {};
+  std::memcpy(words, at, std::min(availableWords, longestWords) * 4);
+  const auto *padded = reinterpret_cast<const uint8_t *>(words);
   if (words[0] == 0)
     return {Op::zero_word, 1, Class::padding};
 
-  Op op = opOf(words[0]);
+  Lookup found(padded);
+  auto op = static_cast<Op>(found.entry.op);
   const OpInfo &info = infoOf(op);
   if (info.family == Family::sopp || op == Op::invalid)
     return {op, 1, info.kind};
 
-  std::optional<unsigned> marks = marksOf(info, words[0] | uint64_t{words[1]} << 32);
+  std::optional<unsigned> marks = marksOf(info, found);
   if (!marks || (info.kind == Class::matrix && *marks & (extraWord | longLiteral)))
     return {};
   Scanned result{op, info.words, info.kind};
   unsigned extra = *marks & longLiteral ? 2 : *marks & (extraWord | dpp) ? 1 : 0;
   if (!info.has(ownLiteral))
     result.words += extra;
-  else if (extra && rowOf(words[0]).words + extra != info.words)
+  else if (extra && found.row.words + extra != info.words)
     return {};
   if (*marks & scratchBase && info.kind == Class::plain)
     result.kind = Class::site;
 
   if (op == Op::v_wmma_ld_scale_paired_b32 || op == Op::v_wmma_ld_scale16_paired_b64) {
-    Op body = opOf(words[2]);
+    auto body = static_cast<Op>(Lookup(padded + 8).entry.op);
     if (body == Op::v_wmma_f32_16x16x128_f8f6f4 || body == Op::v_wmma_f32_32x16x128_f4) {
-      if (availableWords < 4 || scanSlowly(at + 8, 2).op != body)
+      if (availableWords < 4 || scanAnything(at + 8, 2).op != body)
         return {};
       result = {body, 4, Class::matrix};
     }
   }
   return result.words <= availableWords ? result : Scanned{};
+}
+
+} // namespace
+
+Scanned scanSlowly(const uint8_t *at, size_t availableWords) {
+  if (availableWords < longestWords)
+    return scanAnything(at, availableWords);
+  // Nearly always the cause is a literal, or a float constant that the filter let through.
+  Lookup found(at);
+  unsigned first = markOf(found, 0), second = markOf(found, 1), third = markOf(found, 2);
+  unsigned marks = first | second << marksPerField | third << 2 * marksPerField;
+  if (!found.entry.notes || marks & found.entry.slowMarks)
+    return scanAnything(at, availableWords);
+  return {static_cast<Op>(found.entry.op),
+          static_cast<uint8_t>(found.row.words + ((first | second | third) & extraWord)),
+          found.entry.kind};
 }
 
 } // namespace restep::isa

@@ -74,6 +74,7 @@ enum Trait : uint32_t {
   secondCopies = 1 << 16,       ///< The same, of a dual instruction's second half.
   narrowFloatProduct = 1 << 17, ///< A dense WMMA of 8-, 6- or 4-bit floats.
   integerProduct = 1 << 18,
+  switchesBanks = 1 << 19,
 };
 
 /// Why the scanner's caller may want to look at an instruction.
@@ -109,31 +110,48 @@ struct OpInfo {
   /// Destinations first, then sources, each in encoding order.
   Field fields[maxFields];
 
-  bool has(Trait trait) const { return traits & trait; }
+  constexpr bool has(Trait trait) const { return traits & trait; }
 };
 
 /// What a source field's value means to the scanner. Each of an instruction's three source fields
 /// has four such bits.
 enum Mark : uint8_t { extraWord = 1, longLiteral = 2, dpp = 4, scratchBase = 8 };
 constexpr unsigned marksPerField = 4;
-/// Set in every instruction's marks, so that a table entry can always ask for the slow path.
-constexpr uint16_t alwaysMarked = 1 << 3 * marksPerField;
+
+/// Finds source fields with a value from 224 to 255, as every marked one has, all in one addition.
+/// The top bits of such a field are all set once bit 8 is flipped, so adding one carries out of it.
+struct SourceFilter {
+  bool matches(uint64_t head) const { return (((head ^ flipped) & tops) + ones) & carries; }
+
+  uint64_t flipped = 0, tops = 0, ones = 0, carries = 0;
+};
 
 /// Indexed by the top nine bits of the first word.
-struct alignas(16) FamilyRow {
-  uint16_t firstEntry = 0, opcodeMask = 0;
-  uint16_t sourceMask[3] = {};
+struct alignas(64) FamilyRow {
+  SourceFilter filter;
+  uint32_t firstEntry = 0, opcodeMask = 0;
+  uint64_t words = 1;
+  uint8_t opcodeShift = 0;
   uint8_t sourceShift[3] = {};
-  uint8_t opcodeShift = 0, words = 1;
+  uint16_t sourceMask[3] = {};
 };
 
+/// What a sweep notes about each word of code. Within an instruction it is 0.
+enum Note : uint8_t { noteStart = 1, noteNotPlain = 2, noteWritesSgpr = 4, noteSwitchesBanks = 8 };
+
 /// One for each value of a family's opcode field.
-struct ScanEntry {
+struct alignas(8) ScanEntry {
   uint16_t op = 0;
-  /// The marks that rule out the fast path.
-  uint16_t slowMarks : 14 = alwaysMarked;
-  uint16_t writesSgpr : 1 = 0;
-  uint16_t switchesBanks : 1 = 0;
+  /// The marks that need more than a look at this entry.
+  uint16_t slowMarks = 0;
+  Class kind{};
+  uint8_t notes = 0; ///< 0 if the entry is never enough.
 };
+
+constexpr uint8_t notesOf(const OpInfo &info, Class kind) {
+  return noteStart | (kind != Class::plain ? noteNotPlain : 0) |
+         (info.has(writesSgpr) ? noteWritesSgpr : 0) |
+         (info.has(switchesBanks) ? noteSwitchesBanks : 0);
+}
 
 } // namespace restep::isa

@@ -65,14 +65,17 @@ private:
     address += uint64_t{newWords} * 4;
   }
 
-  void replace(uint32_t oldWords, ArrayRef<uint32_t> words, bool isOneInstruction) {
+  void replace(uint32_t oldWords, ArrayRef<uint32_t> words) {
     flushCopy();
     out.add(words);
-    step(oldWords, words.size(), isOneInstruction && oldWords == words.size());
+    step(oldWords, words.size(), false);
     copied = at;
   }
-  void replace(uint32_t oldWords, const Inst &inst) {
-    replace(oldWords, {inst.words.data(), inst.size}, true);
+
+  /// Changes words at or after `at` where they are, which costs less than to replace them.
+  void patch(Pos where, ArrayRef<uint32_t> words) {
+    for (uint32_t word : words)
+      out.patch(out.size() + where++ - copied, word);
   }
 
   /// Code that stands for no old instruction, and that a jump to the next one passes by.
@@ -87,11 +90,15 @@ private:
   /// Copies up to `end`, and makes the edits on the way. With `inclusive`, also one at `end`.
   void advanceTo(Pos end, bool inclusive = false) {
     for (; edit != edits.end() && edit->at < end + inclusive; ++edit) {
+      if (edit->isSwap()) {
+        patch(edit->at, wordsOf(edits.code[edit->first]));
+        continue;
+      }
       step(edit->at - at, edit->at - at, true);
       Words words;
       for (const Inst &inst : edits.codeOf(*edit))
         append(words, inst);
-      replace(edit->replacedWords, words, edit->count == 1);
+      replace(edit->replacedWords, words);
     }
     if (at < end)
       step(end - at, end - at, true);
@@ -128,7 +135,7 @@ private:
     if (needsAddedCorrection(job, getPc))
       addUnowned(isa::addToPair(pair, correction));
     else if (correction)
-      replace(3, isa::addToPair(pair, *text.decode(at).constant64(2) + correction));
+      patch(at, wordsOf(isa::addToPair(pair, *text.decode(at).constant64(2) + correction)));
   }
 
   /// A prefetch is only a hint, so one whose target no longer fits stays as it is.
@@ -137,7 +144,7 @@ private:
     int64_t offset = follow(oldAddress() + 8 + inst.memoryOffset()) - (address + 8);
     if (llvm::isInt<24>(offset))
       inst.setBits(32, 24, offset);
-    replace(inst.size, inst);
+    patch(at, wordsOf(inst));
   }
 
   Error emitBranch(BlockId id, const Event &branch) {
@@ -152,10 +159,16 @@ private:
     if (!isa::branchReaches(distance) && graph[id].role == Block::Role::live)
       return atPlace(job.program.placeOf(at),
                      refuse("its target lies in another section, out of reach"));
-    uint32_t old = branch.kind == Class::addPc ? isa::infoOf(Op::s_branch).encoding : text.word(at);
-    uint32_t word = (old & 0xffff0000) | static_cast<uint16_t>(distance / 4);
-    if (word != text.word(at))
-      replace(branch.words, word, true);
+    uint32_t word =
+        isa::branch(branch.kind == Class::addPc ? Op::s_branch : branch.op, distance).words[0];
+    // A call also names its link register.
+    if (branch.kind == Class::call)
+      word |= text.word(at) & 0xffff0000;
+    if (branch.words > 1)
+      replace(branch.words, word);
+    else if (branch.kind == Class::addPc ||
+             distance != int64_t(text.addressOf(branch.target) - (oldAddress() + 4)))
+      patch(at, word);
     overhead.words += 1 - branch.words;
     return Error::success();
   }
@@ -170,7 +183,7 @@ private:
     overhead.instructions += added;
     overhead.instructionsForAddPc += branch.kind == Class::addPc ? added : 0;
     overhead.words += words.size() - branch.words;
-    replace(branch.words, words, false);
+    replace(branch.words, words);
   }
 
   void emitStation(const Routes::Station &station) {

@@ -17,15 +17,10 @@ Image Patches::imageOf(const analysis::CodeSection &section) {
   if (!std::ranges::is_sorted(overwritten))
     llvm::sort(overwritten);
   Splices splices(program.text);
-  Pos copied = section.begin;
-  auto patch = std::ranges::lower_bound(overwritten, std::pair(section.begin, uint64_t{0}));
-  for (; patch != overwritten.end() && patch->first < section.end; ++patch) {
-    if (patch + 1 != overwritten.end() && patch[1].first == patch->first)
-      continue;
-    splices.copy(std::exchange(copied, patch->first + 1), patch->first);
-    splices.add(static_cast<uint32_t>(patch->second));
-  }
-  splices.copy(copied, section.end);
+  splices.copy(section.begin, section.end);
+  for (auto patch = std::ranges::lower_bound(overwritten, std::pair(section.begin, uint64_t{0}));
+       patch != overwritten.end() && patch->first < section.end; ++patch)
+    splices.patch(patch->first - section.begin, patch->second);
 
   Image image;
   std::move(splices).appendTo(image);

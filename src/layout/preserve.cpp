@@ -13,7 +13,7 @@ void patchInPlace(const Job &job, uint32_t function, const Regions &regions, Pat
   const analysis::Text &text = job.program.text;
   const rules::Edits &edits = job.edits[function];
   for (const rules::Edit &edit : edits.list) {
-    if (!fitsInPlace(job, edits, edit) || regions.covers(edit.at))
+    if (!fitsInPlace(job, edit) || regions.covers(edit.at))
       continue;
     Words words;
     for (const isa::Inst &inst : edits.codeOf(edit))

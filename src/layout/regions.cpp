@@ -17,9 +17,9 @@ constexpr BlockId searchBlocks = 48;
 
 } // namespace
 
-bool fitsInPlace(const Job &job, const rules::Edits &edits, const rules::Edit &edit) {
+bool fitsInPlace(const Job &job, const rules::Edit &edit) {
   if (edit.count)
-    return edits.wordsOf(edit) <= edit.replacedWords;
+    return edit.words <= edit.replacedWords;
   // An edit with no code marks an s_add_pc_i64.
   const analysis::Text &text = job.program.text;
   return isa::branchReaches(text.addressOf(text.eventsIn(edit.at, edit.at + 1)[0].target) -
@@ -76,7 +76,7 @@ std::vector<Region> Regions::addFor(uint32_t function) {
   const rules::Edits &edits = job.edits[function];
   std::vector<Region> added;
   for (const rules::Edit &edit : edits.list) {
-    if (fitsInPlace(job, edits, edit))
+    if (fitsInPlace(job, edit))
       continue;
     Pos end = edit.at + text.decode(edit.at).size;
     Pos reached = added.empty() ? 0 : added.back().end;

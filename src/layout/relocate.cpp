@@ -11,12 +11,10 @@
 namespace restep::layout {
 namespace {
 
+using analysis::batchWords;
 using analysis::CodeSection;
 using analysis::Function;
 using Run = object::AddressMap::Run;
-
-/// Enough code for one thread to take at a time.
-constexpr uint64_t batchWords = 64 * 1024;
 
 /// A code section, or the appended segment.
 struct Area {

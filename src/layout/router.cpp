@@ -93,7 +93,7 @@ void Router::commit(Region region, ArrayRef<uint32_t> entry, unsigned entryInstr
   const rules::Edits &edits = job.edits[function];
   for (const rules::Edit *edit = edits.from(region.begin);
        edit != edits.end() && edit->at < region.end; ++edit)
-    words -= edits.wordsOf(*edit) - edit->replacedWords;
+    words -= edit->words - edit->replacedWords;
   job.overheads[function].instructions += entryInstructions + trampoline.addedJumps;
   job.overheads[function].words += words;
 }

@@ -50,11 +50,12 @@ uint32_t FunctionPlan::wordsOfBlock(BlockId id, const rules::Edit *&edit) const 
   if (!block.isCode())
     return words;
   for (; edit != edits.end() && edit->at < block.end; ++edit)
-    words += edits.wordsOf(*edit) - edit->replacedWords;
+    words += edit->words - edit->replacedWords;
   ArrayRef<Event> events = graph.eventsOf(id);
-  for (const Event &event : events)
-    if (event.kind == Class::getPc && needsAddedCorrection(job, event))
-      words += correctionWords;
+  if (block.readsPc)
+    for (const Event &event : events)
+      if (event.kind == Class::getPc && needsAddedCorrection(job, event))
+        words += correctionWords;
   if (routes)
     if (auto far = routes->farJumps.find(id); far != routes->farJumps.end())
       return words + wordsOfExit(block, &far->second) - events.back().words;

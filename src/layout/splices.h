@@ -14,6 +14,8 @@ using Words = llvm::SmallVector<uint32_t, 8>;
 /// Instruction prefetch runs this far past the last instruction, so code ends with as much padding.
 constexpr uint64_t tailBytes = 384, tailAlignment = 128, kernelAlignment = 256;
 
+inline ArrayRef<uint32_t> wordsOf(const isa::Inst &inst) { return {inst.words.data(), inst.size}; }
+
 template <typename Container> void append(Container &words, const isa::Inst &inst) {
   words.insert(words.end(), inst.words.begin(), inst.words.begin() + inst.size);
 }
@@ -26,8 +28,12 @@ public:
   /// Old code, as it is.
   void copy(Pos begin, Pos end);
   void add(ArrayRef<uint32_t> added);
-  void add(const isa::Inst &inst) { add({inst.words.data(), inst.size}); }
+  void add(const isa::Inst &inst) { add(wordsOf(inst)); }
   void fill(uint32_t word, size_t count);
+  /// Changes the word at `offset`, which may be yet to come. In order of offset.
+  void patch(uint32_t offset, uint32_t word) { patches.emplace_back(offset, word); }
+  /// In words.
+  uint32_t size() const { return total; }
 
   /// Moves the recipe to `image`, in parts that suit one thread each.
   void appendTo(Image &image) &&;
@@ -39,10 +45,13 @@ private:
   };
 
   void push(Part part);
+  void write(ArrayRef<Part> some, uint32_t offset, uint8_t *out) const;
 
   const uint8_t *file;
   std::vector<Part> parts;
   std::vector<uint32_t> words;
+  std::vector<std::pair<uint32_t, uint32_t>> patches;
+  uint32_t total = 0;
 };
 
 } // namespace restep::layout

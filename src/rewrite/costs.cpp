@@ -30,12 +30,12 @@ std::vector<Total> totalsOf(const rules::Edits &edits, const Owner &owner,
   const rules::Site *site = std::ranges::lower_bound(sites, owner.begin, {}, &rules::Site::at);
   for (const rules::Edit *edit = edits.from(owner.begin);
        edit != edits.end() && edit->at < owner.end; ++edit) {
-    if (edit->count == 1 && edit->replacedWords == edits.codeOf(*edit)[0].size)
+    if (edit->isSwap())
       continue;
     Total total = totals.back();
     total.at = edit->at;
     total.instructions += int64_t{edit->count} - (edit->replacedWords != 0);
-    total.words += int64_t{edits.wordsOf(*edit)} - edit->replacedWords;
+    total.words += int64_t{edit->words} - edit->replacedWords;
     for (const isa::Inst &inst : edits.codeOf(*edit)) {
       total.waits += isWait(inst);
       total.nops += inst.op == isa::Op::v_nop;
@@ -56,7 +56,7 @@ std::vector<LoopCost> loopCostsOf(const Program &program, const Owner &owner,
   };
   std::vector<LoopCost> loops;
   for (analysis::BlockId id = graph.blockAt(owner.begin);
-       id < graph.blocks.size() && graph[id].begin < owner.end; ++id) {
+       id < graph.blocks.size() && graph[id].begin <= totals.back().at; ++id) {
     Pos end = 0;
     for (analysis::BlockId from : graph.predecessors[id])
       if (from >= id && graph[from].begin < owner.end)

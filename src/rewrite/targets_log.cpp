@@ -5,7 +5,8 @@ namespace restep::rewrite {
 using analysis::Block;
 
 bool knowsEveryTarget(const analysis::Program &program) {
-  return llvm::none_of(program.graph.blocks, [&](const Block &block) {
+  return llvm::none_of(program.graph.irregular, [&](analysis::BlockId id) {
+    const Block &block = program.graph[id];
     return block.role == Block::Role::live &&
            (block.exit == isa::Class::invalid ||
             (block.branches() && block.target == analysis::noBlock) ||

@@ -10,20 +10,18 @@ using analysis::Pos;
 
 /// New code in place of the instruction at `at`, or in front of it. A jump to `at` runs it too.
 struct Edit {
+  /// One instruction takes the place of another of its size.
+  bool isSwap() const { return count == 1 && words == replacedWords; }
+
   Pos at = 0;
   uint32_t first = 0, count = 0; ///< In Edits::code.
-  uint8_t replacedWords = 0;     ///< 0 if the instruction stays.
+  uint16_t words = 0;
+  uint8_t replacedWords = 0; ///< 0 if the instruction stays.
 };
 
 struct Edits {
   ArrayRef<isa::Inst> codeOf(const Edit &edit) const {
     return ArrayRef(code).slice(edit.first, edit.count);
-  }
-  uint32_t wordsOf(const Edit &edit) const {
-    uint32_t words = 0;
-    for (const isa::Inst &inst : codeOf(edit))
-      words += inst.size;
-    return words;
   }
   /// The first edit at or after `at`.
   const Edit *from(Pos at) const {
@@ -36,6 +34,8 @@ struct Edits {
     if (list.empty() || list.back().at != at)
       list.push_back({at, static_cast<uint32_t>(code.size())});
     list.back().count += added.size();
+    for (const isa::Inst &inst : added)
+      list.back().words += inst.size;
     list.back().replacedWords |= replacedWords;
     code.insert(code.end(), added.begin(), added.end());
   }

@@ -2,6 +2,9 @@
 
 #include "support/parallel.h"
 
+#include <llvm/Support/MathExtras.h>
+
+#include <algorithm>
 #include <memory>
 
 namespace restep {
@@ -54,38 +57,47 @@ void Image::Part::copyTo(uint8_t *destination) const {
     fill({destination, size});
 }
 
+std::span<const Image::Part> Image::partsIn(uint64_t begin, uint64_t end) const {
+  return {std::ranges::upper_bound(parts, begin, {}, &Part::offset) - 1,
+          std::ranges::lower_bound(parts, end, {}, &Part::offset)};
+}
+
 Error Image::writeTo(Sink sink, unsigned jobs) const {
-  // Small parts are gathered, so that each call of the sink is worth a system call.
+  // The page cache takes aligned pieces of this size in one step, and at twice the speed.
   constexpr uint64_t batchBytes = 256 << 10;
-  std::vector<ArrayRef<Part>> batches;
-  for (const Part &part : parts) {
-    if (batches.empty() || part.offset + part.size - batches.back()[0].offset > batchBytes)
-      batches.emplace_back(part);
-    else
-      batches.back() = {batches.back().begin(), &part + 1};
+  std::vector<uint64_t> cuts = {0};
+  while (cuts.back() < total) {
+    uint64_t cut = std::min(llvm::alignTo(cuts.back() + 1, batchBytes), total);
+    const Part &last = partsIn(cut - 1, cut)[0];
+    cuts.push_back(last.view || last.size <= smallPartBytes ? cut : last.offset + last.size);
   }
 
-  std::vector<ByteVector> buffers(workersFor(batches.size(), jobs));
-  return parallelFor(batches.size(), jobs, [&](size_t index, unsigned worker) {
-    ArrayRef<Part> batch = batches[index];
-    uint64_t offset = batch[0].offset, size = batch.back().offset + batch.back().size - offset;
+  std::vector<ByteVector> buffers(workersFor(cuts.size() - 1, jobs));
+  return parallelFor(cuts.size() - 1, jobs, [&](size_t index, unsigned worker) {
+    uint64_t begin = cuts[index], end = cuts[index + 1];
+    std::span<const Part> batch = partsIn(begin, end);
     if (batch.size() == 1 && batch[0].view)
-      return sink(offset, {batch[0].view, size});
+      return sink(begin, {batch[0].view + (begin - batch[0].offset), end - begin});
+
+    // There is room on both sides for a small part that reaches over.
     ByteVector &buffer = buffers[worker];
-    if (buffer.size() < size)
-      buffer.resize(size);
-    for (const Part &part : batch)
-      part.copyTo(&buffer[part.offset - offset]);
-    return sink(offset, {buffer.data(), size});
+    uint64_t base = batch[0].view ? begin : batch[0].offset;
+    buffer.resize(std::max<uint64_t>(buffer.size(), std::min(end + smallPartBytes, total) - base));
+    for (const Part &part : batch) {
+      uint64_t from = std::max(part.offset, base), to = std::min(part.offset + part.size, end);
+      if (part.view)
+        std::memcpy(&buffer[from - base], part.view + (from - part.offset), to - from);
+      else
+        part.fill({&buffer[from - base], part.size});
+    }
+    return sink(begin, {&buffer[begin - base], end - begin});
   });
 }
 
 ByteVector Image::toBytes(unsigned jobs) const {
   ByteVector bytes(total);
-  llvm::cantFail(parallelFor(parts.size(), jobs, [&](size_t index, unsigned) {
-    parts[index].copyTo(&bytes[parts[index].offset]);
-    return Error::success();
-  }));
+  parallelDo(parts.size(), jobs,
+             [&](size_t index, unsigned) { parts[index].copyTo(&bytes[parts[index].offset]); });
   return bytes;
 }
 

@@ -9,6 +9,7 @@
 #include "support/error.h"
 
 #include <functional>
+#include <span>
 
 namespace restep {
 
@@ -18,6 +19,9 @@ public:
   using Fill = std::function<void(llvm::MutableArrayRef<uint8_t> part)>;
   /// Takes the bytes at an offset. It is called from several threads, or with one job in order.
   using Sink = llvm::function_ref<Error(uint64_t offset, Bytes bytes)>;
+
+  /// A part up to this size may be made twice, so that writes can begin and end on round offsets.
+  static constexpr uint64_t smallPartBytes = 32 << 10;
 
   Image() = default;
   explicit Image(ByteVector bytes) { append(std::move(bytes)); }
@@ -43,6 +47,8 @@ private:
     const uint8_t *view = nullptr;
     Fill fill;
   };
+
+  std::span<const Part> partsIn(uint64_t begin, uint64_t end) const;
 
   std::vector<Part> parts;
   uint64_t total = 0;

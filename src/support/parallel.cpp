@@ -73,4 +73,12 @@ Error parallelFor(size_t count, unsigned jobs,
   return failure ? makeError(std::move(*failure)) : Error::success();
 }
 
+void parallelDo(size_t count, unsigned jobs,
+                llvm::function_ref<void(size_t index, unsigned worker)> body) {
+  llvm::cantFail(parallelFor(count, jobs, [&](size_t index, unsigned worker) {
+    body(index, worker);
+    return Error::success();
+  }));
+}
+
 } // namespace restep

@@ -15,6 +15,10 @@ unsigned workersFor(size_t count, unsigned jobs);
 Error parallelFor(size_t count, unsigned jobs,
                   llvm::function_ref<Error(size_t index, unsigned worker)> body);
 
+/// For a `body` that cannot fail.
+void parallelDo(size_t count, unsigned jobs,
+                llvm::function_ref<void(size_t index, unsigned worker)> body);
+
 /// Shares threads among items of unequal size that can each use several.
 ///
 /// All items run in one loop, and each gets its share of the threads, rounded up. So one large item

@@ -21,16 +21,14 @@ struct Tables {
   std::array<bool, 512> claimed{};
 };
 
-/// The fast path handles a plain instruction with at most one 32-bit literal.
+/// An entry accounts for at most one 32-bit literal.
 uint16_t slowMarksOf(const FamilyLayout &layout, const OpInfo &info) {
-  if (info.kind != Class::plain || info.has(ownLiteral))
-    return alwaysMarked;
   uint16_t marks = 0;
   for (size_t index = 0; index < layout.literalFields.size(); ++index) {
     std::span fields(info.fields, info.fieldCount);
     auto field = std::ranges::find(fields, layout.literalFields[index], &Field::bit);
     unsigned slow = longLiteral | dpp;
-    if (field == fields.end() || layout.family == Family::vopd3)
+    if (field == fields.end() || layout.family == Family::vopd3 || info.kind == Class::matrix)
       slow |= extraWord;
     if (field != fields.end() && field->registers == 2)
       slow |= scratchBase;
@@ -46,8 +44,14 @@ void addFamily(Tables &tables, const FamilyLayout &layout) {
   row.opcodeShift = layout.opcodeShift;
   row.words = layout.words;
   for (size_t index = 0; index < layout.literalFields.size(); ++index) {
-    row.sourceShift[index] = layout.literalFields[index];
-    row.sourceMask[index] = layout.fields.back().kind == FieldKind::scalarSource ? 0xff : 0x1ff;
+    unsigned shift = layout.literalFields[index];
+    bool isScalar = layout.fields.back().kind == FieldKind::scalarSource;
+    row.sourceShift[index] = shift;
+    row.sourceMask[index] = isScalar ? 0xff : 0x1ff;
+    row.filter.flipped |= uint64_t{!isScalar} << (shift + 8);
+    row.filter.tops |= uint64_t{row.sourceMask[index] & ~31U} << shift;
+    row.filter.ones |= uint64_t{32} << shift;
+    row.filter.carries |= uint64_t{row.sourceMask[index] + 1U} << shift;
   }
 
   for (unsigned opcode = 0; opcode <= row.opcodeMask; ++opcode) {
@@ -59,10 +63,10 @@ void addFamily(Tables &tables, const FamilyLayout &layout) {
     if (!op || misread || tables.claimed[word >> 23])
       continue;
     completeTraits(*op);
-    entry.op = tables.ops.size();
-    entry.slowMarks = slowMarksOf(layout, op->info);
-    entry.writesSgpr = op->info.has(writesSgpr);
-    entry.switchesBanks = op->name == "s_set_vgpr_msb";
+    const OpInfo &info = op->info;
+    entry = {static_cast<uint16_t>(tables.ops.size()), slowMarksOf(layout, info), info.kind};
+    if (!info.has(ownLiteral) && !op->name.starts_with("v_wmma_ld_scale"))
+      entry.notes = notesOf(info, info.kind);
     tables.ops.push_back(*op);
   }
 
@@ -97,18 +101,21 @@ void writeTables(std::ostream &out, const Tables &tables) {
 
   out << "const ScanEntry scanEntries[] = {\n";
   for (const ScanEntry &entry : tables.entries)
-    out << "{" << entry.op << ", " << entry.slowMarks << ", " << entry.writesSgpr << ", "
-        << entry.switchesBanks << "},\n";
+    out << "{" << entry.op << ", " << entry.slowMarks << ", Class(" << int(entry.kind) << "), "
+        << +entry.notes << "},\n";
 
   out << "};\nconst FamilyRow familyRows[512] = {\n";
   for (const FamilyRow &row : tables.rows) {
-    out << "{" << row.firstEntry << ", " << row.opcodeMask << ", {";
-    for (uint16_t mask : row.sourceMask)
-      out << mask << ", ";
-    out << "}, {";
+    auto [flipped, tops, ones, carries] = row.filter;
+    out << "{{" << flipped << "U, " << tops << "U, " << ones << "U, " << carries << "U}, "
+        << row.firstEntry << ", " << row.opcodeMask << ", " << row.words << ", " << +row.opcodeShift
+        << ", {";
     for (uint8_t shift : row.sourceShift)
       out << +shift << ", ";
-    out << "}, " << +row.opcodeShift << ", " << +row.words << "},\n";
+    out << "}, {";
+    for (uint16_t mask : row.sourceMask)
+      out << mask << ", ";
+    out << "}},\n";
   }
   out << "};\n";
 }

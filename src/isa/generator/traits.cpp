@@ -28,6 +28,7 @@ constexpr std::pair<const char *, Trait> traitPatterns[] = {
     {"^v_(wmma|swmmac)_i32", integerProduct},
     {"^v_cvt_scale_pk", blockScaled},
     {"prefetch|^s_atc_probe", prefetch},
+    {"^s_set_vgpr_msb$", switchesBanks},
 };
 
 constexpr std::pair<const char *, Class> classPatterns[] = {

@@ -1,0 +1,152 @@
+#include "analysis/scan.h"
+
+#include "isa/sweep.h"
+#include "support/parallel.h"
+
+namespace restep::analysis {
+namespace {
+
+using isa::Class;
+
+/// The notes of this many words stay in the first-level cache, with the words themselves.
+constexpr Pos chunkWords = 4096;
+/// Compiled code has fewer events than this. Memory that is set aside but not used costs nothing.
+constexpr Pos wordsPerEvent = 32;
+
+/// One bit for each of 64 notes.
+uint64_t bitsOf(const uint8_t *notes, isa::Note note) {
+  constexpr uint64_t lowBits = 0x0101010101010101, gather = 0x0102040810204080;
+  uint64_t bits = 0;
+#pragma GCC unroll 8
+  for (unsigned first = 0; first < 64; first += 8)
+    bits |= (load<uint64_t>(notes + first) / note & lowBits) * gather >> 56 << first;
+  return bits;
+}
+
+/// For one thread.
+class Scanner {
+public:
+  explicit Scanner(Text &text) : text(text) {}
+
+  /// No instruction crosses either end.
+  void scan(Pos begin, Pos end) {
+    for (Pos at = begin; at < end;) {
+      Pos base = at & ~63U, stop = std::min(base + chunkWords, end);
+      std::fill_n(notes.begin(), llvm::alignTo(stop - base, 64), 0);
+      at += isa::sweep(text.bytesAt(at), stop - at, end - at, &notes[at - base]);
+      for (Pos group = base; group < stop; group += 64)
+        keep(group, &notes[group - base], begin, end);
+    }
+  }
+
+  LargeVector<Event> events;
+
+private:
+  void keep(Pos group, const uint8_t *notes, Pos begin, Pos end) {
+    uint64_t starts = bitsOf(notes, isa::noteStart);
+    for (uint64_t rest = bitsOf(notes, isa::noteNotPlain); rest; rest &= rest - 1) {
+      Pos at = group + std::countr_zero(rest);
+      isa::Scanned scanned = isa::scan(text.bytesAt(at), end - at);
+      if (at > begin && extendsRun(at, scanned.kind))
+        starts ^= rest & -rest;
+      else
+        addEvent({at, noPos, scanned.op, scanned.words, scanned.kind});
+    }
+    text.starts.setShared(group, starts);
+    text.bankSwitches.setShared(group, bitsOf(notes, isa::noteSwitchesBanks));
+    text.sgprWriters.setShared(group, bitsOf(notes, isa::noteWritesSgpr));
+  }
+
+  bool extendsRun(Pos at, Class kind) {
+    bool extends = (kind == Class::padding || kind == Class::invalid) && !events.empty() &&
+                   events.back().kind == kind && events.back().end() == at &&
+                   text.word(at) == text.word(at - 1);
+    if (extends)
+      ++events.back().target;
+    return extends;
+  }
+
+  void addEvent(Event event) {
+    event.target = event.isRun() ? event.at + 1 : directTargetOf(event);
+    if (!event.isRun() && event.target != noPos)
+      text.directTargets.setShared(event.target);
+    events.push_back(event);
+  }
+
+  Pos directTargetOf(const Event &event) const {
+    int64_t distance = 0;
+    switch (event.kind) {
+    case Class::branch:
+    case Class::conditionalBranch:
+    case Class::call:
+      if (const object::Relocation *relocation = text.relocationIn(event.at, event.end()))
+        return relocation->symbol && relocation->symbol->section
+                   ? text.wordAt(relocation->symbol->address + relocation->addend)
+                   : noPos;
+      distance = static_cast<int16_t>(text.word(event.at)) * 4;
+      break;
+    case Class::addPc: {
+      isa::Inst inst = text.decode(event.at);
+      std::optional<uint64_t> value = inst.constant64(0);
+      if (!value || text.relocationIn(event.at, event.end()))
+        return noPos;
+      distance = inst.size == 2 ? static_cast<int32_t>(*value) : static_cast<int64_t>(*value);
+      break;
+    }
+    default: return noPos;
+    }
+    return text.wordAt(text.addressOf(event.at) + event.words * 4 + distance);
+  }
+
+  Text &text;
+  std::array<uint8_t, chunkWords> notes{};
+};
+
+/// The stretches of code between the places where an instruction must start.
+std::vector<Range> rangesOf(const Text &text, ArrayRef<Pos> restarts) {
+  std::vector<Pos> breaks = restarts;
+  for (const Landmark &landmark : text.landmarks) {
+    breaks.push_back(landmark.begin);
+    if (landmark.kind == Landmark::Kind::data)
+      breaks.push_back(landmark.end);
+  }
+  if (!std::ranges::is_sorted(breaks))
+    llvm::sort(breaks);
+
+  std::vector<Range> ranges;
+  auto next = breaks.begin();
+  for (const CodeSection &section : text.sections) {
+    for (Pos at = section.begin; at < section.end; at = ranges.back().second) {
+      while (next != breaks.end() && *next <= at)
+        ++next;
+      ranges.emplace_back(at, next == breaks.end() ? section.end : std::min(*next, section.end));
+    }
+  }
+  return ranges;
+}
+
+} // namespace
+
+void scanText(Text &text, ArrayRef<Pos> restarts, unsigned jobs) {
+  for (Bitmap *bitmap : {&text.starts, &text.bankSwitches, &text.sgprWriters, &text.directTargets})
+    *bitmap = Bitmap(text.limit());
+  std::vector<Range> ranges = rangesOf(text, restarts);
+
+  // Each thread takes one share of the code, so that the first share's events need no copy.
+  const Pos first = ranges.empty() ? 0 : ranges[0].first, words = text.limit() - first;
+  unsigned shares = workersFor(words / batchWords, jobs);
+  std::vector<Scanner> scanners(shares, Scanner(text));
+  parallelDo(shares, jobs, [&](size_t share, unsigned) {
+    auto firstOf = [&](size_t index) {
+      return std::ranges::lower_bound(ranges, first + words * index / shares, {}, &Range::first);
+    };
+    scanners[share].events.reserve(words / wordsPerEvent / (share ? shares : 1));
+    for (auto [begin, end] : llvm::make_range(firstOf(share), firstOf(share + 1)))
+      scanners[share].scan(begin, end);
+  });
+  text.events = std::move(scanners[0].events);
+  for (const Scanner &scanner : llvm::drop_begin(scanners))
+    llvm::append_range(text.events, scanner.events);
+}
+
+} // namespace restep::analysis
