@@ -51,14 +51,23 @@ public:
     return end;
   }
 
-  /// The last set position from `begin` up to `before`, or else noPos.
-  Pos previous(Pos begin, Pos before) const {
-    for (; before > begin; before = (before - 1) & ~63U)
-      if (uint64_t bits = words[(before - 1) / 64] << (63 - (before - 1) % 64)) {
-        Pos found = before - 1 - std::countl_zero(bits);
-        return found >= begin ? found : noPos;
+  /// The last set position from `begin` up to `before` that `matches`, or else noPos.
+  Pos previous(Pos begin, Pos before, auto matches) const {
+    for (; before > begin; before = (before - 1) & ~63U) {
+      Pos base = (before - 1) & ~63U;
+      for (uint64_t bits = words[base / 64] & ~uint64_t{0} >> (base + 64 - before); bits;) {
+        unsigned last = std::bit_width(bits) - 1;
+        if (base + last < begin)
+          return noPos;
+        if (matches(base + last))
+          return base + last;
+        bits ^= uint64_t{1} << last;
       }
+    }
     return noPos;
+  }
+  Pos previous(Pos begin, Pos before) const {
+    return previous(begin, before, [](Pos) { return true; });
   }
 
   /// Prepares for rank(), after which no bit may change.

@@ -10,7 +10,7 @@ struct Ties {
       const Block &block = graph[id];
       if (!block.branches() || !block.isCode())
         continue;
-      Pos target = graph.eventsOf(id).back().target;
+      Pos target = graph.lastEventOf(id).target;
       BlockId tied = target != noPos && &text.sectionOf(target) == &text.sectionOf(block.begin)
                          ? graph.blockAt(target)
                          : id;

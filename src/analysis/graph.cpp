@@ -115,7 +115,7 @@ void Graph::fillBlocks(Range range, std::vector<BlockId> &found) {
     Block block{at, leaders.next(at + 1, limit), static_cast<uint32_t>(event - events.begin())};
     for (; event != events.end() && event->at < block.end; ++event) {
       block.exit = event->endsBlock() ? event->kind : Class::plain;
-      block.readsPc |= event->kind == Class::getPc;
+      block.readsPc |= event->kind == Class::getPc || event->kind == Class::pcPrefetch;
       block.hasMatrix |= event->kind == Class::matrix;
       block.writesMode |= event->kind == Class::modeWrite;
     }
@@ -155,7 +155,7 @@ bool Graph::continuesAfter(BlockId id) const {
 }
 
 void Graph::addTransfer(BlockId id) {
-  const Event &event = eventsOf(id).back();
+  const Event &event = lastEventOf(id);
   blocks[id].target = transfers.size();
   Transfer &transfer = transfers.emplace_back(Transfer{id, event.at});
   if (BlockId callee = blockStarting(event.target); callee != noBlock)

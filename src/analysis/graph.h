@@ -49,7 +49,7 @@ struct Block {
   bool isCalled : 1 = false;
   bool isOpen : 1 = false; ///< Its address is out in the open, for any unresolved jump to use.
   // What it holds, so that most passes need not look at its events or its words.
-  bool readsPc : 1 = false;
+  bool readsPc : 1 = false; ///< Or prefetches relative to it.
   bool writesMode : 1 = false;
   bool hasMatrix : 1 = false;
   bool switchesBanks : 1 = false;
@@ -91,14 +91,15 @@ public:
   const Transfer &transferOf(const Block &block) const { return transfers[block.target]; }
 
   ArrayRef<Event> eventsOf(BlockId id) const {
-    size_t end = id + 1 < blocks.size() ? blocks[id + 1].firstEvent : events.size();
-    return events.slice(blocks[id].firstEvent, end - blocks[id].firstEvent);
+    return {events.data() + blocks[id].firstEvent, events.data() + eventsUpTo(id)};
   }
+  /// What ends a block that does not just fall through.
+  const Event &lastEventOf(BlockId id) const { return events[eventsUpTo(id) - 1]; }
 
   /// A call's successor is its return point. Dead code has no edge into live code.
-  void forEachSuccessor(BlockId id, auto visit) const {
-    const Block &block = blocks[id];
-    auto follow = [&](BlockId to) {
+  [[gnu::always_inline]] void forEachSuccessor(BlockId id, auto visit) const {
+    const Block block = blocks[id];
+    auto follow = [&](BlockId to) __attribute__((always_inline)) {
       if (block.role != Block::Role::dead || blocks[to].role == Block::Role::dead)
         visit(to);
     };
@@ -141,6 +142,9 @@ public:
 private:
   /// A symbol that only names generated code, which is jumped to and never called.
   bool isContinuation(BlockId id) const;
+  size_t eventsUpTo(BlockId id) const {
+    return &blocks[id] != &blocks.back() ? blocks[id + 1].firstEvent : events.size();
+  }
   void findLeaders(ArrayRef<Pos> labels);
   std::vector<Range> batches() const;
   void cutLongBlocks(ArrayRef<Range> ranges, unsigned jobs);

@@ -29,70 +29,26 @@ CounterMask resultCountersOf(const Inst &inst) {
   }
 }
 
-/// The counters under which a register of `use` must not be pending when `inst` issues.
-CounterMask conflictsOf(const Inst &inst, const Use &use) {
-  bool isMemory = isa::isMemory(inst.family());
-  CounterMask conflicts = loads;
-  // Loads of one kind return in order, so one may follow another into the same register.
-  if (isMemory && use.writes() && inst.family() != Family::smem)
-    conflicts &= ~resultCountersOf(inst);
-  if (use.writes())
-    conflicts |= isMemory ? 0 : maskOf(Counter::translation) | maskOf(Counter::memorySource);
-  if (isMemory)
-    conflicts |= maskOf(Counter::valuResult);
-  else if (isa::isVectorAlu(inst.family()))
-    conflicts |= maskOf(Counter::transcendental);
-  return conflicts;
-}
-
-/// The counters under which the registers of `use` are pending once `inst` has issued.
-CounterMask holdsOf(const Inst &inst, const Use &use) {
-  Family family = inst.family();
-  CounterMask holds = use.writes() ? resultCountersOf(inst) : 0;
-  if (use.reads() && (family == Family::smem || isa::isVectorMemory(family)))
-    holds |= maskOf(Counter::translation);
-  if (use.registers.isVgpr() && isa::isVectorAlu(family))
-    holds |= maskOf(Counter::valuResult);
-  else if (use.registers.isVgpr() && use.reads())
-    holds |= maskOf(Counter::memorySource);
-  if (inst.has(isa::transcendental))
-    holds |= maskOf(Counter::transcendental);
-  return holds;
-}
-
-void forEachCounter(CounterMask mask, auto visit) {
-  for (; mask; mask &= mask - 1)
-    visit(static_cast<Counter>(std::countr_zero(mask)));
-}
-
-void forget(InFlight &state, const Inst &inst, const Use &use) {
-  // Reading a register says nothing about others that are reading it too.
-  forEachCounter(conflictsOf(inst, use) & (use.writes() ? ~0 : loads),
-                 [&](Counter counter) { state[counter].remove(use.registers); });
-}
-
-void hold(InFlight &state, const Inst &inst, const Use &use) {
-  forEachCounter(holdsOf(inst, use), [&](Counter counter) { addReach(state[counter], inst, use); });
-}
-
-void drain(InFlight &state, const Inst &inst) {
+CounterMask drainedBy(const Inst &inst) {
   if (isa::isVectorAlu(inst.family()))
-    state[Counter::transcendental] = {};
-  else if (inst.family() == Family::sopp && inst.op != isa::Op::s_delay_alu &&
-           inst.op != isa::Op::s_set_vgpr_msb)
+    return maskOf(Counter::transcendental);
+  CounterMask drained = 0;
+  if (inst.family() == Family::sopp && inst.op != isa::Op::s_delay_alu &&
+      inst.op != isa::Op::s_set_vgpr_msb)
     for (unsigned index = 0; index < isa::counterCount; ++index)
-      if (isa::drains(inst, static_cast<Counter>(index)))
-        state.sets[index] = {};
+      drained |= isa::drains(inst, static_cast<Counter>(index)) << index;
+  return drained;
 }
 
-InFlight makeAnything() {
-  InFlight state;
-  for (Counter counter :
-       {Counter::vectorLoad, Counter::lds, Counter::valuResult, Counter::memorySource})
-    state[counter].copyVgprsFrom(isa::RegisterSet::all());
-  state[Counter::scalarLoad].addRange(0, isa::code::vgpr0);
-  state[Counter::translation] = state[Counter::transcendental] = isa::RegisterSet::all();
-  return state;
+CounterMask when(bool applies, Counter counter) { return applies ? maskOf(counter) : 0; }
+
+/// Calls `visit` with the code of each register that `registers` may be.
+void forEachCode(const isa::Operand &registers, auto visit) {
+  if (registers.count == 1 && !registers.hasUnknownBank()) [[likely]]
+    return visit(registers.code);
+  for (unsigned bank = 0; bank < (registers.hasUnknownBank() ? 4 : 1); ++bank)
+    for (unsigned code = registers.code, end = registers.end(); code < end; ++code)
+      visit(code + bank * isa::bankSize);
 }
 
 } // namespace
@@ -106,54 +62,113 @@ CounterMask softwareCounters(const Modes &modes) {
   return counters;
 }
 
-CounterMask InFlight::blocking(const Inst &inst) const {
-  CounterMask blocked = 0;
+Traffic::Traffic(const Inst &inst) : drains(drainedBy(inst)), isIndexed(inst.has(isa::indexed)) {
+  using enum Counter;
+  const Family family = inst.family();
+  if (family == Family::sopp)
+    return;
+  const bool isMemory = isa::isMemory(family), isVectorAlu = isa::isVectorAlu(family);
+  const CounterMask results = resultCountersOf(inst);
+  const CounterMask units = when(isMemory, valuResult) | when(isVectorAlu, transcendental);
+  const CounterMask busy = when(inst.has(isa::transcendental), transcendental);
+  const CounterMask replayed =
+      when(family == Family::smem || isa::isVectorMemory(family), translation);
+
+  // Loads of one kind return in order, so one may follow another into the same register.
+  const CounterMask writeSettles =
+      units | (isMemory ? loads & ~(family == Family::smem ? 0 : results)
+                        : loads | maskOf(translation) | maskOf(memorySource));
+  // A load's result can arrive before another kind of access has finished with its sources.
+  const CounterMask writeConflicts =
+      writeSettles | maskOf(memorySource) | when(family == Family::ds, translation);
+
   for (const Use &use : isa::Uses(inst)) {
-    CounterMask conflicts = conflictsOf(inst, use);
-    // A load's result can arrive before another kind of access has finished with its sources.
-    if (use.writes())
-      conflicts |= maskOf(Counter::memorySource) |
-                   (inst.family() == Family::ds ? maskOf(Counter::translation) : 0);
-    forEachCounter(conflicts, [&](Counter counter) {
-      if ((*this)[counter].overlaps(use.registers))
-        blocked |= maskOf(counter);
-    });
+    CounterMask holds = busy | (use.writes() ? results : 0) | (use.reads() ? replayed : 0);
+    if (use.registers.isVgpr())
+      holds |= isVectorAlu ? maskOf(valuResult) : when(use.reads(), memorySource);
+    // Reading a register says nothing about others that are reading it too.
+    items.push_back(use.writes() ? Item{use.registers, writeConflicts, writeSettles, holds}
+                                 : Item{use.registers, CounterMask(loads | units), loads, holds});
   }
+}
+
+InFlight InFlight::anything() {
+  using enum Counter;
+  constexpr CounterMask either = maskOf(translation) | maskOf(transcendental);
+  InFlight state;
+  state.add(0, isa::code::vgpr0, either | maskOf(scalarLoad));
+  state.add(isa::code::vgpr0, state.byRegister.size(),
+            either | maskOf(vectorLoad) | maskOf(lds) | maskOf(valuResult) | maskOf(memorySource));
+  return state;
+}
+
+CounterMask InFlight::pendingOn(const isa::Operand &registers) const {
+  CounterMask pending = 0;
+  forEachCode(registers, [&](unsigned code) { pending |= byRegister[code]; });
+  return pending;
+}
+
+CounterMask InFlight::blocking(const Traffic &traffic) const {
+  CounterMask blocked = 0;
+  for (const Traffic::Item &item : traffic.items)
+    if (item.conflicts & active)
+      blocked |= item.conflicts & pendingOn(item.registers);
   return blocked;
 }
 
-void InFlight::trust(const Inst &inst) {
-  for (const Use &use : isa::Uses(inst))
-    forget(*this, inst, use);
+void InFlight::trust(const Traffic &traffic) {
+  for (auto [registers, conflicts, settles, holds] : traffic.items)
+    if (settles & active && !registers.hasUnknownBank())
+      forEachCode(registers, [&](unsigned code) { byRegister[code] &= ~settles; });
 }
 
-void InFlight::issue(const Inst &inst) {
-  drain(*this, inst);
-  for (const Use &use : isa::Uses(inst))
-    hold(*this, inst, use);
+void InFlight::issue(const Traffic &traffic) {
+  if (traffic.drains & active)
+    drain(traffic.drains);
+  for (auto [registers, conflicts, settles, holds] : traffic.items) {
+    active |= holds;
+    forEachCode(registers, [&](unsigned code) { byRegister[code] |= holds; });
+    // An index may lead to any higher register.
+    if (traffic.isIndexed && registers.isVgpr())
+      add(registers.code, isa::code::vgpr0 + isa::vgprCount, holds);
+  }
 }
 
-void InFlight::pass(const Inst &inst) {
-  drain(*this, inst);
-  if (inst.family() == Family::sopp)
-    return;
-  isa::Uses uses(inst);
-  for (const Use &use : uses)
-    forget(*this, inst, use);
-  for (const Use &use : uses)
-    hold(*this, inst, use);
+void InFlight::drain(CounterMask counters) {
+  active &= ~counters;
+  for (CounterMask &pending : byRegister)
+    pending &= ~counters;
+}
+
+void InFlight::add(unsigned first, unsigned end, CounterMask counters) {
+  active |= counters;
+  for (; first < end; ++first)
+    byRegister[first] |= counters;
 }
 
 bool InFlight::merge(const InFlight &other) {
-  bool grew = false;
-  for (unsigned index = 0; index < isa::counterCount; ++index)
-    grew |= sets[index].merge(other.sets[index]);
-  return grew;
+  CounterMask added = 0;
+  for (size_t code = 0; code < byRegister.size(); ++code) {
+    added |= other.byRegister[code] & ~byRegister[code];
+    byRegister[code] |= other.byRegister[code];
+  }
+  active |= added;
+  return added;
+}
+
+CounterMask InFlight::surplusOver(const InFlight &expected) const {
+  CounterMask surplus = 0;
+  for (size_t code = 0; code < byRegister.size(); ++code) {
+    // Later code waits for an LDS result, by which time the access has read its sources too.
+    CounterMask allowed = expected.byRegister[code];
+    surplus |= allowed & maskOf(Counter::lds) ? 0 : byRegister[code] & ~allowed;
+  }
+  return surplus;
 }
 
 void InFlightFlow::solve() {
   const Graph &graph = program.graph;
-  static const InFlight anything = makeAnything();
+  static const InFlight anything = InFlight::anything();
   atEntry.assign(window.size(), {});
   std::vector<bool> stale(window.size());
   for (BlockId id = window.begin; id < window.end; ++id) {
@@ -178,7 +193,7 @@ void InFlightFlow::solve() {
       if (!leadsOn)
         continue;
       InFlight state = atEntry[id - window.begin];
-      program.forEachInst(id, [&](Pos, const Inst &inst) { state.pass(inst); });
+      program.forEachInst(id, [&](Pos, const Inst &inst) { state.pass(Traffic(inst)); });
       graph.forEachSuccessor(id, [&](BlockId next) {
         if (window.holds(next) && atEntry[next - window.begin].merge(state)) {
           stale[next - window.begin] = true;
@@ -197,7 +212,7 @@ InFlight InFlightFlow::before(BlockId block, Pos at) {
     lastAt = program.graph[block].begin;
   }
   program.forEachInst(block, std::exchange(lastAt, at), at,
-                      [&](Pos, const Inst &inst) { last.pass(inst); });
+                      [&](Pos, const Inst &inst) { last.pass(Traffic(inst)); });
   return last;
 }
 

@@ -13,22 +13,49 @@ namespace restep::analysis {
 using CounterMask = uint8_t;
 constexpr CounterMask maskOf(isa::Counter counter) { return 1 << static_cast<unsigned>(counter); }
 
-struct InFlight {
-  /// The counters that must reach 0 before `inst` may issue.
-  CounterMask blocking(const isa::Inst &inst) const;
-  /// Drops what cannot be pending, given that `inst` is safe to issue.
-  void trust(const isa::Inst &inst);
-  void issue(const isa::Inst &inst);
+/// What an instruction does with each of its registers, in terms of counters.
+class Traffic {
+public:
+  struct Item {
+    isa::Operand registers;
+    CounterMask conflicts; ///< They must not be pending under these when it issues.
+    CounterMask settles;   ///< So if it is safe to issue, they are not pending under these.
+    CounterMask holds;     ///< They are pending under these once it has.
+  };
+
+  explicit Traffic(const isa::Inst &inst);
+
+  llvm::SmallVector<Item, isa::maxFields> items;
+  CounterMask drains = 0;
+  bool isIndexed = false;
+};
+
+class InFlight {
+public:
+  /// Whatever a caller or a callee may have left unfinished.
+  static InFlight anything();
+
+  /// The counters under which one of `registers` may be pending.
+  CounterMask pendingOn(const isa::Operand &registers) const;
+  /// The counters that must reach 0 before an instruction may issue.
+  CounterMask blocking(const Traffic &traffic) const;
+  /// Drops what cannot be pending, given that the instruction is safe to issue.
+  void trust(const Traffic &traffic);
+  void issue(const Traffic &traffic);
   /// Both of the above.
-  void pass(const isa::Inst &inst);
+  void pass(const Traffic &traffic) { trust(traffic), issue(traffic); }
+  /// Returns whether anything was added.
   bool merge(const InFlight &other);
+  /// The counters under which a register is pending here, and not in `expected`.
+  CounterMask surplusOver(const InFlight &expected) const;
 
-  isa::RegisterSet &operator[](isa::Counter counter) { return sets[static_cast<size_t>(counter)]; }
-  const isa::RegisterSet &operator[](isa::Counter counter) const {
-    return sets[static_cast<size_t>(counter)];
-  }
+private:
+  void drain(CounterMask counters);
+  void add(unsigned first, unsigned end, CounterMask counters);
 
-  std::array<isa::RegisterSet, isa::counterCount> sets;
+  std::array<CounterMask, isa::RegisterSet::capacity> byRegister{};
+  /// No register is pending under any other.
+  CounterMask active = 0;
 };
 
 /// The counters that software must wait for in these modes. Hardware sees to the others.

@@ -96,7 +96,7 @@ Modes ModeFlow::before(BlockId id, Pos at) const {
   return modes;
 }
 
-Modes ModeFlow::after(BlockId id) const {
+[[gnu::always_inline]] inline Modes ModeFlow::after(BlockId id) const {
   const Block &block = (*graph)[id];
   if (block.writesMode || (id && (*graph)[id - 1].writesMode) || !anywhereIn.empty())
     return before(id, block.end);
@@ -162,7 +162,7 @@ private:
     }
   }
 
-  void flowTo(uint32_t node, const Modes &modes) {
+  [[gnu::always_inline]] void flowTo(uint32_t node, const Modes &modes) {
     if (!reached[node])
       flow.atEntry[node] = modes;
     else if (!flow.atEntry[node].merge(modes))

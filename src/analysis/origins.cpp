@@ -14,17 +14,9 @@ constexpr unsigned sequenceLimit = 16;
 
 /// The scalar registers among `registers` that `inst` writes.
 std::optional<Operand> writtenWithin(const Inst &inst, const Operand &registers) {
-  for (unsigned index = 0; index < inst.fields().size(); ++index) {
-    if (inst.fields()[index].access == isa::Access::read)
-      break;
-    Operand written = inst.operand(index);
-    if (inst.has(isa::indexed) && inst.op != Op::s_movrels_b32 && inst.op != Op::s_movrels_b64)
-      written.count = isa::sgprCount - std::min<unsigned>(written.code, isa::sgprCount);
-    if (written.isScalarRegister() && written.mayOverlap(registers))
+  for (const Operand &written : isa::scalarResultsOf(inst))
+    if (written.mayOverlap(registers))
       return written;
-  }
-  if (inst.has(isa::writesVcc) && isa::vcc[0].mayOverlap(registers))
-    return isa::vcc[0];
   return std::nullopt;
 }
 
@@ -36,11 +28,14 @@ bool isConstantTable(const object::Section &section) {
 } // namespace
 
 OriginFinder::OriginFinder(const Text &text, const Births &births, const Graph &graph)
-    : text(text), births(births), graph(graph), budget(int64_t{text.limit()} * 16 + (1 << 22)) {}
+    : text(text), births(births), graph(graph), lastQuestions(graph.blocks.size()),
+      budget(int64_t{text.limit()} * 16 + (1 << 22)) {}
 
 Origins OriginFinder::find(Pos at, const Operand &pair) {
   found = {};
   visited.clear();
+  asked = pair;
+  ++questions;
   found.unknown = !pair.isScalarRegister();
   if (!found.unknown)
     walk({graph.blockAt(at), at, pair});
@@ -60,13 +55,15 @@ void OriginFinder::walk(Query query) {
     found.computed = true;
     return;
   }
-  for (Pos at = query.before; (at = text.sgprWriters.previous(block.begin, at)) != noPos;
-       --budget) {
-    bool isCall = block.calls() && at == graph.transferOf(block).at;
-    if (!isCall && !isa::mayWriteSgprs(text.word(at), query.registers))
-      continue;
+  const Pos call = block.calls() ? graph.transferOf(block).at : noPos;
+  auto mayMatter = [&](Pos at) {
+    --budget;
+    return at == call || isa::mayWriteSgprs(text.word(at), query.registers);
+  };
+  for (Pos at = query.before;
+       (at = text.sgprWriters.previous(block.begin, at, mayMatter)) != noPos;) {
     Inst inst = text.decode(at);
-    if (isCall && !crossCall(query, at))
+    if (at == call && !crossCall(query, at))
       return;
     std::optional<Operand> written = writtenWithin(inst, query.registers);
     if (!written)
@@ -85,9 +82,15 @@ void OriginFinder::walk(Query query) {
   ArrayRef<BlockId> predecessors = graph.predecessors[query.block];
   found.reused |= predecessors.size() > 1;
   for (BlockId from : predecessors)
-    if (visited.insert(uint64_t{from} << 32 | query.registers.code << 8 | query.registers.count)
-            .second)
+    if (isFirstVisit(from, query.registers))
       pending.push_back({from, graph[from].end, query.registers});
+}
+
+bool OriginFinder::isFirstVisit(BlockId block, const Operand &registers) {
+  // A return is followed through its whole function, in the one pair.
+  if (registers == asked)
+    return std::exchange(lastQuestions[block], questions) != questions;
+  return visited.insert(uint64_t{block} << 32 | registers.code << 8 | registers.count).second;
 }
 
 /// Returns whether the walk goes on.

@@ -39,6 +39,7 @@ private:
   };
 
   void walk(Query query);
+  bool isFirstVisit(BlockId block, const isa::Operand &registers);
   bool crossCall(const Query &query, Pos at);
   void explain(const Query &query, Pos at, const isa::Inst &inst, unsigned firstWritten);
   bool isDefinition(BlockId block, Pos at);
@@ -50,7 +51,10 @@ private:
   const Graph &graph;
   Origins found;
   llvm::SmallVector<Query> pending;
-  llvm::SmallDenseSet<uint64_t> visited;
+  isa::Operand asked;
+  uint32_t questions = 0;
+  LargeVector<uint32_t> lastQuestions;   ///< For each block, the last that took `asked` there.
+  llvm::SmallDenseSet<uint64_t> visited; ///< All other visits of the present question.
   /// What is left for all walks together, which keeps them linear.
   int64_t budget = 0;
 };

@@ -141,7 +141,7 @@ void Program::findObstacle(bool holdsData) {
       note(graph.transferOf(block).at, "its target is the result of arithmetic on a code address");
     if (block.exit != isa::Class::call && (!block.branches() || block.target != noBlock))
       continue;
-    const Event &branch = graph.eventsOf(id).back();
+    const Event &branch = graph.lastEventOf(id);
     if (branch.target == noPos && !text.relocationIn(branch.at, branch.end()))
       note(branch.at, "its target is not a constant place in the code");
   }

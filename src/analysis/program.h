@@ -45,9 +45,8 @@ public:
     }
   }
 
-  const Function &functionAt(Pos at) const {
-    return functions.all[graph[graph.blockAt(at)].function];
-  }
+  uint32_t functionIndexAt(Pos at) const { return graph[graph.blockAt(at)].function; }
+  const Function &functionAt(Pos at) const { return functions.all[functionIndexAt(at)]; }
   /// The instruction that always executes just before the one at `at`, or noPos.
   Pos onlyPrevious(Pos at) const;
 

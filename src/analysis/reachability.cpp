@@ -82,7 +82,7 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
         bypassGateway(text, births, graph, id);
       }
       if (block.exit == Class::call || (block.branches() && block.target == noBlock))
-        reachWord(graph.eventsOf(id).back().target, false);
+        reachWord(graph.lastEventOf(id).target, false);
       else if (block.hasTransfer())
         llvm::for_each(graph.transferOf(block).targets, reach);
       graph.forEachSuccessor(id, reach);

@@ -3,6 +3,10 @@
 #include "isa/sweep.h"
 #include "support/parallel.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace restep::analysis {
 namespace {
 
@@ -15,11 +19,17 @@ constexpr Pos wordsPerEvent = 32;
 
 /// One bit for each of 64 notes.
 uint64_t bitsOf(const uint8_t *notes, isa::Note note) {
-  constexpr uint64_t lowBits = 0x0101010101010101, gather = 0x0102040810204080;
   uint64_t bits = 0;
-#pragma GCC unroll 8
-  for (unsigned first = 0; first < 64; first += 8)
-    bits |= (load<uint64_t>(notes + first) / note & lowBits) * gather >> 56 << first;
+#pragma GCC unroll 4
+  for (unsigned first = 0; first < 64; first += 16) {
+#ifdef __SSE2__
+    __m128i tops = _mm_slli_epi64(load<__m128i>(notes + first), std::countl_zero<uint8_t>(note));
+    bits |= uint64_t(_mm_movemask_epi8(tops)) << first;
+#else
+    for (unsigned index = first; index < first + 16; ++index)
+      bits |= uint64_t{(notes[index] & note) != 0} << index;
+#endif
+  }
   return bits;
 }
 
@@ -29,25 +39,26 @@ public:
   explicit Scanner(Text &text) : text(text) {}
 
   /// No instruction crosses either end.
-  void scan(Pos begin, Pos end) {
+  void scan(Range stretch) {
+    const auto [begin, end] = range = stretch;
     for (Pos at = begin; at < end;) {
       Pos base = at & ~63U, stop = std::min(base + chunkWords, end);
       std::fill_n(notes.begin(), llvm::alignTo(stop - base, 64), 0);
       at += isa::sweep(text.bytesAt(at), stop - at, end - at, &notes[at - base]);
       for (Pos group = base; group < stop; group += 64)
-        keep(group, &notes[group - base], begin, end);
+        keep(group, &notes[group - base]);
     }
   }
 
   LargeVector<Event> events;
 
 private:
-  void keep(Pos group, const uint8_t *notes, Pos begin, Pos end) {
+  void keep(Pos group, const uint8_t *notes) {
     uint64_t starts = bitsOf(notes, isa::noteStart);
     for (uint64_t rest = bitsOf(notes, isa::noteNotPlain); rest; rest &= rest - 1) {
       Pos at = group + std::countr_zero(rest);
-      isa::Scanned scanned = isa::scan(text.bytesAt(at), end - at);
-      if (at > begin && extendsRun(at, scanned.kind))
+      isa::Scanned scanned = isa::scan(text.bytesAt(at), range.second - at);
+      if (at > range.first && extendsRun(at, scanned.kind))
         starts ^= rest & -rest;
       else
         addEvent({at, noPos, scanned.op, scanned.words, scanned.kind});
@@ -84,6 +95,8 @@ private:
                    ? text.wordAt(relocation->symbol->address + relocation->addend)
                    : noPos;
       distance = static_cast<int16_t>(text.word(event.at)) * 4;
+      if (Pos near = event.at + 1 + distance / 4; near >= range.first && near < range.second)
+        return near;
       break;
     case Class::addPc: {
       isa::Inst inst = text.decode(event.at);
@@ -99,6 +112,7 @@ private:
   }
 
   Text &text;
+  Range range;
   std::array<uint8_t, chunkWords> notes{};
 };
 
@@ -141,8 +155,8 @@ void scanText(Text &text, ArrayRef<Pos> restarts, unsigned jobs) {
       return std::ranges::lower_bound(ranges, first + words * index / shares, {}, &Range::first);
     };
     scanners[share].events.reserve(words / wordsPerEvent / (share ? shares : 1));
-    for (auto [begin, end] : llvm::make_range(firstOf(share), firstOf(share + 1)))
-      scanners[share].scan(begin, end);
+    for (Range range : llvm::make_range(firstOf(share), firstOf(share + 1)))
+      scanners[share].scan(range);
   });
   text.events = std::move(scanners[0].events);
   for (const Scanner &scanner : llvm::drop_begin(scanners))

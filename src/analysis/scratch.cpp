@@ -47,19 +47,15 @@ const Scratch::State &Scratch::prepare() {
 }
 
 const Headroom &Scratch::headroom() {
-  const Graph &graph = registers.program.graph;
   if (!knownRoom)
-    knownRoom = registers.headrooms.of(graph[graph.blockAt(at)].function);
+    knownRoom = registers.headrooms.of(registers.program.functionIndexAt(at));
   return *knownRoom;
 }
 
 bool Scratch::isIdle(const Operand &candidate) {
   using enum isa::Counter;
   CounterMask counters = softwareCounters(state->modes) & ~maskOf(valuResult);
-  for (unsigned index = 0; index < isa::counterCount; ++index)
-    if (counters >> index & 1 && state->inFlight.sets[index].overlaps(candidate))
-      return false;
-  return true;
+  return !(state->inFlight.pendingOn(candidate) & counters);
 }
 
 Operand Scratch::claim(const Operand &operand) {
@@ -79,8 +75,12 @@ std::optional<Operand> Scratch::deadVgprs(unsigned count, bool inEveryLane) {
   std::optional<Operand> busy;
   // Starting in the bank that results go to saves switches.
   unsigned first = state->modes.banks.of(isa::Role::dst) * isa::bankSize;
-  for (unsigned offset = 0; offset < isa::vgprCount; offset += stepFor(count)) {
-    Operand candidate = isa::vgpr((first + offset) % isa::vgprCount, count);
+  unsigned end = live.read.endWithin(isa::vgpr(allocation).code, isa::vgpr(isa::vgprCount).code) -
+                 isa::code::vgpr0;
+  end = llvm::alignTo(end, stepFor(count));
+  first = first < end ? first : 0;
+  for (unsigned offset = 0; offset < end; offset += stepFor(count)) {
+    Operand candidate = isa::vgpr(first + offset - (first + offset < end ? 0 : end), count);
     if ((inEveryLane ? live.read : live.active).overlaps(candidate) || taken.overlaps(candidate))
       continue;
     // One that is dead but read later is written in between, so it exists too.

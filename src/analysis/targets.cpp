@@ -199,13 +199,10 @@ private:
   }
 
   static void addWrites(const isa::Inst &inst, ScalarSet &written) {
-    for (const isa::Use &use : isa::Uses(inst)) {
-      unsigned end = inst.has(isa::indexed) ? written.size() : use.registers.end();
-      if (use.writes())
-        for (unsigned code = use.registers.code; code < std::min<size_t>(end, written.size());
-             ++code)
-          written.set(code);
-    }
+    for (const isa::Operand &result : isa::scalarResultsOf(inst))
+      for (unsigned code = result.code; code < std::min<size_t>(result.end(), written.size());
+           ++code)
+        written.set(code);
   }
 
   const Text &text;

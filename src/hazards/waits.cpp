@@ -7,6 +7,7 @@ namespace {
 
 using analysis::CounterMask;
 using analysis::InFlight;
+using analysis::Traffic;
 using isa::Counter;
 using isa::Inst;
 
@@ -18,38 +19,41 @@ bool reachesFurther(rules::Replacement &site) {
          });
 }
 
-void addClosingWaits(rules::Replacement &site, CounterMask counters) {
-  InFlight opened, expected;
-  for (const Inst &inst : site.code) {
-    opened.trust(inst);
-    opened.issue(inst);
+void addWaits(rules::Replacement &site) {
+  const CounterMask counters = analysis::softwareCounters(site.modes);
+  const Traffic original(site.original);
+  // All that may be in flight, and the part of it that the new code started.
+  InFlight all = site.scratch.inFlight(), own;
+  all.trust(original);
+  auto issue = [&](const Traffic &traffic) {
+    all.issue(traffic);
+    own.pass(traffic);
+  };
+  for (size_t index = 0; index < site.code.size(); ++index) {
+    const Traffic traffic(site.code[index]);
+    bool isAsSafe =
+        isa::isMemory(site.original.family()) && site.code[index].op == site.original.op;
+    if (CounterMask blocked = isAsSafe ? 0 : all.blocking(traffic) & counters) {
+      for (const Inst &wait : waitsFor(blocked)) {
+        issue(Traffic(wait));
+        site.code.insert(site.code.begin() + index++, wait);
+      }
+    }
+    issue(traffic);
   }
-  expected.issue(site.original);
-  for (unsigned index = 0; index < isa::counterCount; ++index) {
-    isa::RegisterSet surplus = opened.sets[index];
-    surplus.subtract(expected.sets[index]);
-    // Later code waits for these results, by which time the access has read its sources too.
-    surplus.subtract(expected[Counter::lds]);
-    if (counters >> index & 1 && !surplus.empty())
-      site.emit(isa::waitFor(static_cast<Counter>(index)));
-  }
+
+  InFlight expected;
+  expected.issue(original);
+  site.code.append(waitsFor(own.surplusOver(expected) & counters));
 }
 
 } // namespace
 
-void addWaitsBefore(llvm::SmallVectorImpl<Inst> &code, InFlight state, CounterMask counters,
-                    const Inst *safeAsItIs) {
-  for (size_t index = 0; index < code.size(); ++index) {
-    bool isSafe =
-        safeAsItIs && isa::isMemory(safeAsItIs->family()) && code[index].op == safeAsItIs->op;
-    for (CounterMask blocked = isSafe ? 0 : state.blocking(code[index]) & counters; blocked;
-         blocked &= blocked - 1) {
-      Inst wait = isa::waitFor(static_cast<Counter>(std::countr_zero(blocked)));
-      state.issue(wait);
-      code.insert(code.begin() + index++, wait);
-    }
-    state.issue(code[index]);
-  }
+llvm::SmallVector<Inst, 0> waitsFor(CounterMask counters) {
+  llvm::SmallVector<Inst, 0> waits;
+  for (; counters; counters &= counters - 1)
+    waits.push_back(isa::waitFor(static_cast<Counter>(std::countr_zero(counters))));
+  return waits;
 }
 
 Error secure(rules::Replacement &site) {
@@ -58,13 +62,8 @@ Error secure(rules::Replacement &site) {
     return Error::success();
   bool needsWaits = reachesFurther(site);
   TRY(addBankSwitches(site.code, site.modes.banks));
-  if (needsWaits) {
-    CounterMask counters = analysis::softwareCounters(site.modes);
-    InFlight state = site.scratch.inFlight();
-    state.trust(site.original);
-    addWaitsBefore(site.code, state, counters, &site.original);
-    addClosingWaits(site, counters);
-  }
+  if (needsWaits)
+    addWaits(site);
   return Error::success();
 }
 

@@ -11,8 +11,7 @@ namespace restep::hazards {
 /// Adds bank switches and waits to a replacement, and only those that it needs.
 Error secure(rules::Replacement &site);
 
-/// Adds to `code` the waits that let it run where `state` is in flight.
-void addWaitsBefore(llvm::SmallVectorImpl<isa::Inst> &code, analysis::InFlight state,
-                    analysis::CounterMask counters, const isa::Inst *safeAsItIs = nullptr);
+/// The instructions that bring each of `counters` to 0.
+llvm::SmallVector<isa::Inst, 0> waitsFor(analysis::CounterMask counters);
 
 } // namespace restep::hazards

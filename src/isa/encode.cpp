@@ -56,10 +56,6 @@ Inst moveWithDppOf(const Inst &original, const Operand &destination, const Opera
   return inst;
 }
 
-Inst dsAccess(Op op, std::initializer_list<Operand> operands, uint16_t offset) {
-  return withImm16(op, offset, operands);
-}
-
 Inst privateStore(const Operand &data, uint32_t offset) {
   return privateAccess(Op::scratch_store_b32, {sgpr(0), data, {code::null}}, offset);
 }

@@ -9,7 +9,7 @@ namespace restep::isa {
 
 /// Any instruction, from its operands in the order of OpInfo::fields. At most one is a literal.
 Inst make(Op op, std::initializer_list<Operand> operands = {});
-/// A SOPP or SOPK instruction.
+/// A SOPP or SOPK instruction, or an LDS access with its offset.
 Inst withImm16(Op op, uint16_t immediate, std::initializer_list<Operand> operands = {});
 
 /// Modifier bits of VOP3.
@@ -26,7 +26,6 @@ Inst withNegated(Inst inst, unsigned source);
 /// Moves the first source of `original`, a VOP3 instruction with DPP, across lanes as it does.
 Inst moveWithDppOf(const Inst &original, const Operand &destination, const Operand &source);
 
-Inst dsAccess(Op op, std::initializer_list<Operand> operands, uint16_t offset);
 /// To and from a fixed offset in the lane's private memory.
 Inst privateStore(const Operand &data, uint32_t offset);
 Inst privateLoad(const Operand &data, uint32_t offset);

@@ -7,9 +7,16 @@ namespace {
 
 constexpr unsigned scaledBodyBit = 64;
 
-unsigned widthOf(FieldKind kind) {
-  static constexpr uint8_t widths[] = {7, 6, 8, 9, 8, 7};
-  return widths[static_cast<unsigned>(kind)];
+/// How the bits of a field become a source code.
+struct Coding {
+  uint8_t width, shift;
+  uint16_t base;
+};
+
+const Coding &codingOf(FieldKind kind) {
+  static constexpr Coding codings[] = {{7, 0, 0}, {6, 1, 0},           {8, 0, 0},
+                                       {9, 0, 0}, {8, 0, code::vgpr0}, {7, 1, code::vgpr0}};
+  return codings[static_cast<unsigned>(kind)];
 }
 
 bool isDppCode(unsigned code) { return sourceMarks[code] == dpp; }
@@ -36,40 +43,54 @@ unsigned memoryRegisters(const Inst &inst, const Field &field) {
   return field.registers;
 }
 
-[[gnu::always_inline]] inline Operand operandIn(const Inst &inst, const OpInfo &info,
-                                                unsigned index) {
-  const Field &field = info.fields[index];
-  unsigned number =
-      inst.bits(field.bit + (inst.isScaled() ? scaledBodyBit : 0), widthOf(field.kind));
-  unsigned count = field.registers;
-  if (isVectorMemory(info.family))
-    count = memoryRegisters(inst, field);
-  else if (inst.op == Op::v_wmma_f32_16x16x128_f8f6f4 && (index == 1 || index == 2))
-    count = registersOf(formatsOf(inst)[index - 1]);
-
-  if (field.kind == FieldKind::vgpr)
-    number += code::vgpr0;
-  else if (field.kind == FieldKind::sgprPair)
-    number *= 2;
-  else if (field.kind == FieldKind::dualDestY)
-    number = code::vgpr0 + number * 2 + !inst.bits(56, 1);
-  else if (isDppCode(number) && field.kind == FieldKind::source)
-    number = code::vgpr0 + (inst.words[extraWordOf(inst)] & 0xff);
-
-  uint32_t literal = number == code::literal ? inst.words[extraWordOf(inst)] : 0;
-  Role unknownBank = Role::none;
-  if (number >= code::vgpr0) {
-    number &= ~(field.halfSelect * 0x80U);
-    if (inst.banks.knows(field.role))
-      number += bankSize * inst.banks.of(field.role);
-    else
-      unknownBank = field.role;
-  } else if (count > 1 && number < code::null) {
-    // Hardware ignores the low bits of a scalar tuple's number.
-    number &= count == 2 ? ~1U : ~3U;
-  }
-  return {static_cast<uint16_t>(number), static_cast<uint8_t>(count), unknownBank, literal};
+/// How many registers a field names, for an instruction with Trait::countsVary.
+[[gnu::noinline]] unsigned countOf(const Inst &inst, unsigned index) {
+  const Field &field = inst.fields()[index];
+  if (isVectorMemory(inst.family()))
+    return memoryRegisters(inst, field);
+  return index == 1 || index == 2 ? registersOf(formatsOf(inst)[index - 1]) : field.registers;
 }
+
+/// Keeps in registers what all fields of an instruction have in common.
+class OperandReader {
+public:
+  explicit OperandReader(const Inst &inst)
+      : inst(inst), info(inst.info()), body(&inst.words[inst.isScaled() ? scaledBodyBit / 32 : 0]),
+        banks(inst.banks), varies(info.has(countsVary)) {}
+
+  [[gnu::always_inline]] Operand operator[](unsigned index) const {
+    const Field field = info.fields[index];
+    const Coding coding = codingOf(field.kind);
+    unsigned raw = body[field.bit / 32] >> field.bit % 32 & ((1U << coding.width) - 1);
+    unsigned number = coding.base + (raw << coding.shift);
+    auto count = static_cast<uint8_t>(varies ? countOf(inst, index) : field.registers);
+    if (number >= code::vgpr0)
+      return vgprOf(field, field.kind == FieldKind::dualDestY ? number + !inst.bits(56, 1) : number,
+                    count);
+    // Hardware ignores the low bits of a scalar tuple's number.
+    if (number < code::null)
+      return sgpr(number & (count < 2 ? ~0U : count == 2 ? ~1U : ~3U), count);
+    if (number == code::literal)
+      return {code::literal, count, Role::none, inst.words[extraWordOf(inst)]};
+    if (isDppCode(number) && field.kind == FieldKind::source)
+      return vgprOf(field, code::vgpr0 + (inst.words[extraWordOf(inst)] & 0xff), count);
+    return sgpr(number, count);
+  }
+
+private:
+  Operand vgprOf(Field field, unsigned number, uint8_t count) const {
+    number &= ~(field.halfSelect * 0x80U);
+    if (!banks.knows(field.role)) [[unlikely]]
+      return {static_cast<uint16_t>(number), count, field.role};
+    return sgpr(number + bankSize * banks.of(field.role), count);
+  }
+
+  const Inst &inst;
+  const OpInfo &info;
+  const uint32_t *body;
+  Banks banks;
+  bool varies;
+};
 
 } // namespace
 
@@ -77,7 +98,7 @@ bool Inst::hasDpp() const {
   return has(takesDpp) && isDppCode(bits(info().words == 1 ? 0 : 32, 9));
 }
 
-Operand Inst::operand(unsigned index) const { return operandIn(*this, info(), index); }
+Operand Inst::operand(unsigned index) const { return OperandReader(*this)[index]; }
 
 void Inst::setOperand(unsigned index, const Operand &value) {
   const Field &field = info().fields[index];
@@ -92,7 +113,7 @@ void Inst::setOperand(unsigned index, const Operand &value) {
     size = info().words + 1;
     words[info().words] = value.literal;
   }
-  setBits(field.bit + (isScaled() ? scaledBodyBit : 0), widthOf(field.kind),
+  setBits(field.bit + (isScaled() ? scaledBodyBit : 0), codingOf(field.kind).width,
           field.kind == FieldKind::sgprPair ? number / 2 : number);
 }
 
@@ -108,21 +129,40 @@ std::optional<uint64_t> Inst::constant64(unsigned index) const {
   return std::nullopt;
 }
 
-void Uses::add(const Operand &operand, Access access) {
-  if (operand.code == code::vccZero)
-    items[count++] = {sgpr(code::vcc, 2), access};
-  else if (operand.count && operand.isRegister())
-    items[count++] = {operand, access};
+llvm::SmallVector<Operand, 3> scalarResultsOf(const Inst &inst) {
+  llvm::SmallVector<Operand, 3> results;
+  std::span<const Field> fields = inst.fields();
+  for (unsigned index = 0; index < fields.size() && fields[index].access != Access::read; ++index) {
+    Operand written = inst.operand(index);
+    if (!written.isScalarRegister())
+      continue;
+    if (inst.has(indexed) && inst.op != Op::s_movrels_b32 && inst.op != Op::s_movrels_b64)
+      written.count = std::max<unsigned>(written.end(), vcc.end()) - written.code;
+    results.push_back(written);
+  }
+  if (inst.has(writesVcc))
+    results.push_back(vcc[0]);
+  if (inst.has(writesExec))
+    results.push_back(sgpr(code::exec));
+  return results;
 }
 
 Uses::Uses(const Inst &inst) {
   const OpInfo &info = inst.info();
-  const bool hasDpp = inst.hasDpp();
-  for (unsigned index = 0; index < info.fieldCount; ++index) {
-    Access access = info.fields[index].access;
-    // DPP can turn lanes off.
-    add(operandIn(inst, info, index), access == Access::write && hasDpp ? Access::merge : access);
-  }
+  Use *out = items;
+  auto add = [&](const Operand &operand, Access access) {
+    if (operand.isRegister() && operand.count) [[likely]]
+      *out++ = {{operand.code, operand.count, operand.unknownBank}, access};
+    else if (operand.code == code::vccZero)
+      *out++ = {vcc, access};
+  };
+  const OperandReader operands(inst);
+  for (unsigned index = 0, fields = info.fieldCount; index < fields; ++index)
+    add(operands[index], info.fields[index].access);
+  // DPP can turn lanes off.
+  if (inst.size > info.words && inst.hasDpp())
+    for (Use &use : std::span(items, out))
+      use.access = use.writes() ? Access::merge : Access::read;
   if (inst.isScaled())
     for (const Operand &scale : scalesOf(inst))
       add(scale, Access::read);
@@ -137,6 +177,7 @@ Uses::Uses(const Inst &inst) {
     addImplicit(m0, info.has(readsM0), false);
     addImplicit(sgpr(code::exec), false, info.has(writesExec));
   }
+  count = out - items;
 }
 
 } // namespace restep::isa

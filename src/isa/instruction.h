@@ -4,6 +4,8 @@
 #include "isa/registers.h"
 #include "isa/scanner.h"
 
+#include <llvm/ADT/SmallVector.h>
+
 #include <span>
 
 namespace restep::isa {
@@ -61,10 +63,16 @@ struct Inst {
 /// False if the first word alone shows that an instruction writes none of these scalar registers.
 inline bool mayWriteSgprs(uint32_t word, const Operand &registers) {
   constexpr uint32_t sop1 = 0x17d, vop1 = 0x3f, firstIndexed = 0x40;
+  auto overlapsPair = [&](unsigned first) {
+    return first < registers.end() && registers.code < first + 2;
+  };
   if (word >> 30 == 2 && (word >> 23 != sop1 || (word >> 8 & 0xff) < firstIndexed))
-    return sgpr(word >> 16 & 0x7e, 2).mayOverlap(registers);
-  return word >> 31 || word >> 25 == vop1 || registers.mayOverlap(vcc);
+    return overlapsPair(word >> 16 & 0x7e);
+  return word >> 31 || word >> 25 == vop1 || overlapsPair(code::vcc);
 }
+
+/// The SGPRs and named scalar registers that an instruction may write, other than SCC.
+llvm::SmallVector<Operand, 3> scalarResultsOf(const Inst &inst);
 
 struct Use {
   Operand registers;
@@ -83,9 +91,7 @@ public:
   const Use *end() const { return items + count; }
 
 private:
-  void add(const Operand &operand, Access access);
-
-  unsigned count = 0;
+  unsigned count;
   union { // Left uninitialised: this is built for every instruction that an analysis visits.
     Use items[maxFields + 4];
   };

@@ -33,10 +33,6 @@ std::array<Operand, 2> scalesOf(const Inst &product) {
   return {sgpr(product.bits(32, 9), block16 ? 2 : 1), sgpr(product.bits(41, 9), block16 ? 2 : 1)};
 }
 
-bool isProduct(const Inst &inst) {
-  return inst.info().kind == Class::matrix && inst.fields().size() == 4;
-}
-
 bool isSparse(const Inst &inst) { return inst.fields()[0].access == Access::merge; }
 
 bool clearReuseHints(Inst &product) {

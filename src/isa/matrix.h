@@ -18,7 +18,9 @@ std::array<Format, 2> formatsOf(const Inst &product);
 std::array<Operand, 2> scalesOf(const Inst &product);
 
 /// False for a scale prefix that stands alone.
-bool isProduct(const Inst &inst);
+inline bool isProduct(const Inst &inst) {
+  return inst.info().kind == Class::matrix && inst.fields().size() == 4;
+}
 bool isSparse(const Inst &inst);
 
 /// Clears the hints that A or B is the same as in the adjacent product. Returns whether any was

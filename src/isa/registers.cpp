@@ -45,7 +45,7 @@ void RegisterSet::addRange(unsigned first, unsigned end) {
 
 unsigned RegisterSet::endWithin(unsigned first, unsigned end) const {
   while (end > first && !has(end - 1))
-    --end;
+    end = words[(end - 1) / 64] ? end - 1 : std::max(first, (end - 1) & ~63U);
   return end;
 }
 

@@ -135,7 +135,6 @@ public:
     for (size_t index = 0; index < words.size(); ++index)
       words[index] &= ~other.words[index];
   }
-  bool contains(const RegisterSet &other) const { return !RegisterSet(*this).merge(other); }
   bool operator==(const RegisterSet &) const = default;
 
 private:

@@ -75,6 +75,7 @@ enum Trait : uint32_t {
   narrowFloatProduct = 1 << 17, ///< A dense WMMA of 8-, 6- or 4-bit floats.
   integerProduct = 1 << 18,
   switchesBanks = 1 << 19,
+  countsVary = 1 << 20, ///< Other bits decide how many registers some field names.
 };
 
 /// Why the scanner's caller may want to look at an instruction.

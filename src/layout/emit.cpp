@@ -19,29 +19,33 @@ public:
         function(job.program.functions.all[index]), edits(job.edits[index]),
         routes(placement.functions[index].routes.get()), overhead(job.overheads[index]), out(out),
         runs(runs), start(placement.functions[index].address),
-        oldStart(text.addressOf(function.begin)), at(function.begin), address(start), copied(at),
+        oldStart(text.addressOf(function.begin)), at(function.begin), address(start),
         edit(edits.list.data()) {}
 
   Error emit() {
     const Routes::Station *station = routes ? routes->stations.data() : nullptr;
     const Routes::Station *lastStation = routes ? station + routes->stations.size() : nullptr;
-    for (BlockId id = function.firstBlock; id < function.endBlock && at < function.end; ++id) {
+    for (BlockId id = function.firstBlock; id < function.endBlock && graph[id].begin < function.end;
+         ++id) {
       const Block &block = graph[id];
-      while (address < addressOf(id))
-        addUnowned(isa::make(Op::s_nop));
-      if (block.isCode())
-        for (const Event &event : graph.eventsOf(id))
-          TRY(emitEvent(id, event));
-      advanceTo(std::min(block.end, function.end));
+      if (block.startsKernel)
+        alignKernel(id);
+      if (block.readsPc)
+        correctAddresses(id);
+      makeEditsBefore(block.end);
+      if (block.isCode() && (block.branches() || block.exit == Class::call))
+        TRY(emitBranch(id));
       if (station != lastStation && station->after == id)
-        emitStation(*station++);
+        emitStation(*station++, block.end);
     }
-    flushCopy();
+    keepUpTo(function.end);
     return Error::success();
   }
 
 private:
-  uint64_t oldAddress() const { return oldStart + uint64_t{at - function.begin} * 4; }
+  uint64_t oldAddressOf(Pos where) const { return oldStart + uint64_t{where - function.begin} * 4; }
+  /// Of a word at or after `at`, as long as nothing before it changes its size.
+  uint64_t newAddressOf(Pos where) const { return address + uint64_t{where - at} * 4; }
   uint64_t addressOf(BlockId id) const { return start + uint64_t{placement.blockOffsets[id]} * 4; }
   uint64_t addressOf(Routes::Stop stop) const {
     if (stop.station == Routes::Stop::noStation)
@@ -49,73 +53,68 @@ private:
     return start + uint64_t{routes->stations[stop.station].offset + stop.index} * 4;
   }
 
-  void flushCopy() { out.copy(std::exchange(copied, at), at); }
-
   /// Records that `newWords` stand for the next `oldWords`.
   void step(uint32_t oldWords, uint32_t newWords, bool kept) {
     Run *last = runs.empty() ? nullptr : &runs.back();
-    if (kept && last && last->kept && last->oldAddress + last->oldSize == oldAddress() &&
+    if (kept && last && last->kept && last->oldAddress + last->oldSize == oldAddressOf(at) &&
         last->newAddress + last->newSize == address) {
       last->oldSize += oldWords * 4;
       last->newSize += newWords * 4;
     } else if (oldWords || newWords) {
-      runs.push_back({oldAddress(), address, oldWords * 4, newWords * 4, kept});
+      runs.push_back({oldAddressOf(at), address, oldWords * 4, newWords * 4, kept});
     }
     at += oldWords;
     address += uint64_t{newWords} * 4;
   }
 
-  void replace(uint32_t oldWords, ArrayRef<uint32_t> words) {
-    flushCopy();
-    out.add(words);
-    step(oldWords, words.size(), false);
-    copied = at;
+  void keepUpTo(Pos end) {
+    out.copy(at, end);
+    step(end - at, end - at, true);
   }
 
-  /// Changes words at or after `at` where they are, which costs less than to replace them.
+  void replace(Pos where, uint32_t oldWords, ArrayRef<uint32_t> words) {
+    keepUpTo(where);
+    out.add(words);
+    step(oldWords, words.size(), false);
+  }
+
+  /// Changes words where they are, which costs far less than to replace them.
   void patch(Pos where, ArrayRef<uint32_t> words) {
-    for (uint32_t word : words)
-      out.patch(out.size() + where++ - copied, word);
+    for (uint32_t offset = out.size() + where - at; uint32_t word : words)
+      out.patch(offset++, word);
   }
 
   /// Code that stands for no old instruction, and that a jump to the next one passes by.
-  void addUnowned(const Inst &inst) {
-    flushCopy();
+  void addUnowned(Pos where, const Inst &inst) {
+    keepUpTo(where);
     out.add(inst);
     address += inst.size * 4;
     ++overhead.instructions;
     overhead.words += inst.size;
   }
 
-  /// Copies up to `end`, and makes the edits on the way. With `inclusive`, also one at `end`.
-  void advanceTo(Pos end, bool inclusive = false) {
-    for (; edit != edits.end() && edit->at < end + inclusive; ++edit) {
-      if (edit->isSwap()) {
-        patch(edit->at, wordsOf(edits.code[edit->first]));
-        continue;
-      }
-      step(edit->at - at, edit->at - at, true);
-      Words words;
-      for (const Inst &inst : edits.codeOf(*edit))
-        append(words, inst);
-      replace(edit->replacedWords, words);
-    }
-    if (at < end)
-      step(end - at, end - at, true);
+  void alignKernel(BlockId id) {
+    while (newAddressOf(graph[id].begin) < addressOf(id))
+      addUnowned(graph[id].begin, isa::make(Op::s_nop));
   }
 
-  Error emitEvent(BlockId id, const Event &event) {
-    bool isDirect = event.target != analysis::noPos && !event.isRun();
-    if (!isDirect && event.kind != Class::getPc && event.kind != Class::pcPrefetch)
-      return Error::success();
-    advanceTo(event.at, true);
-    if (event.kind == Class::getPc)
-      correctBirth(event);
-    else if (event.kind == Class::pcPrefetch)
-      correctPrefetch();
-    else if (!text.relocationIn(event.at, event.end()))
-      return emitBranch(id, event);
-    return Error::success();
+  [[gnu::always_inline]] void makeEditsBefore(Pos end) {
+    for (; edit != edits.end() && edit->at < end; ++edit) {
+      if (edit->isSwap())
+        patch(edit->at, wordsOf(edits.code[edit->first]));
+      else
+        replace(edit->at, edit->replacedWords, wordsOf(edits.codeOf(*edit)));
+    }
+  }
+
+  void correctAddresses(BlockId id) {
+    for (const Event &event : graph[id].isCode() ? graph.eventsOf(id) : ArrayRef<Event>()) {
+      makeEditsBefore(event.at + 1);
+      if (event.kind == Class::getPc)
+        correctBirth(event);
+      else if (event.kind == Class::pcPrefetch)
+        correctPrefetch(event.at);
+    }
   }
 
   uint64_t follow(uint64_t old) const {
@@ -127,27 +126,30 @@ private:
     const Birth &birth = *job.program.births.find(getPc.at);
     if ((birth.kind != Birth::Kind::data && birth.kind != Birth::Kind::code) || birth.relocated)
       return;
-    int64_t correction = oldAddress() - address;
+    int64_t correction = oldAddressOf(getPc.at) - newAddressOf(getPc.at);
     if (birth.kind == Birth::Kind::code)
       correction += follow(birth.address) - birth.address;
-    isa::Operand pair = text.decode(at).operand(0);
-    advanceTo(getPc.end());
+    isa::Operand pair = text.decode(getPc.at).operand(0);
     if (needsAddedCorrection(job, getPc))
-      addUnowned(isa::addToPair(pair, correction));
-    else if (correction)
-      patch(at, wordsOf(isa::addToPair(pair, *text.decode(at).constant64(2) + correction)));
+      return addUnowned(getPc.end(), isa::addToPair(pair, correction));
+    correction += static_cast<int64_t>(*text.decode(getPc.end()).constant64(2));
+    patch(getPc.end(), wordsOf(isa::addToPair(pair, correction)));
   }
 
   /// A prefetch is only a hint, so one whose target no longer fits stays as it is.
-  void correctPrefetch() {
-    Inst inst = text.decode(at);
-    int64_t offset = follow(oldAddress() + 8 + inst.memoryOffset()) - (address + 8);
+  void correctPrefetch(Pos where) {
+    Inst inst = text.decode(where);
+    int64_t offset =
+        follow(oldAddressOf(where) + 8 + inst.memoryOffset()) - (newAddressOf(where) + 8);
     if (llvm::isInt<24>(offset))
       inst.setBits(32, 24, offset);
-    patch(at, wordsOf(inst));
+    patch(where, wordsOf(inst));
   }
 
-  Error emitBranch(BlockId id, const Event &branch) {
+  Error emitBranch(BlockId id) {
+    const Event &branch = graph.lastEventOf(id);
+    if (branch.target == analysis::noPos || text.relocationIn(branch.at, branch.end()))
+      return Error::success();
     uint64_t target = placement.addressOf(job, branch.target);
     if (routes) {
       if (auto far = routes->farJumps.find(id); far != routes->farJumps.end())
@@ -155,27 +157,24 @@ private:
       if (auto hop = routes->firstHops.find(id); hop != routes->firstHops.end())
         target = addressOf(hop->second);
     }
-    int64_t distance = target - (address + 4);
+    int64_t distance = target - newAddressOf(branch.at + 1);
     if (!isa::branchReaches(distance) && graph[id].role == Block::Role::live)
-      return atPlace(job.program.placeOf(at),
+      return atPlace(job.program.placeOf(branch.at),
                      refuse("its target lies in another section, out of reach"));
-    uint32_t word =
-        isa::branch(branch.kind == Class::addPc ? Op::s_branch : branch.op, distance).words[0];
-    // A call also names its link register.
-    if (branch.kind == Class::call)
-      word |= text.word(at) & 0xffff0000;
-    if (branch.words > 1)
-      replace(branch.words, word);
-    else if (branch.kind == Class::addPc ||
-             distance != int64_t(text.addressOf(branch.target) - (oldAddress() + 4)))
-      patch(at, word);
-    overhead.words += 1 - branch.words;
+    if (branch.kind == Class::addPc) {
+      Inst jump = isa::branch(Op::s_branch, distance);
+      branch.words == 1 ? patch(branch.at, wordsOf(jump))
+                        : replace(branch.at, branch.words, wordsOf(jump));
+      overhead.words += 1 - branch.words;
+    } else if (text.addressOf(branch.target) != oldAddressOf(branch.at + 1) + distance) {
+      patch(branch.at, (text.word(branch.at) & 0xffff0000) | static_cast<uint16_t>(distance / 4));
+    }
     return Error::success();
   }
 
   void emitFarJump(const Event &branch, const FarJump &jump, uint64_t target) {
     bool isConditional = branch.kind == Class::conditionalBranch;
-    Words words = jump.encode(address + 4 * isConditional, target, true);
+    Words words = jump.encode(newAddressOf(branch.at + isConditional), target, true);
     if (isConditional)
       words.insert(words.begin(),
                    isa::branch(isa::oppositeBranch(branch.op), words.size() * 4).words[0]);
@@ -183,14 +182,14 @@ private:
     overhead.instructions += added;
     overhead.instructionsForAddPc += branch.kind == Class::addPc ? added : 0;
     overhead.words += words.size() - branch.words;
-    replace(branch.words, words);
+    replace(branch.at, branch.words, words);
   }
 
-  void emitStation(const Routes::Station &station) {
+  void emitStation(const Routes::Station &station, Pos where) {
     if (station.isJumpedOver && !station.islands.empty())
-      addUnowned(isa::branch(Op::s_branch, station.islands.size() * 4));
+      addUnowned(where, isa::branch(Op::s_branch, station.islands.size() * 4));
     for (Routes::Stop next : station.islands)
-      addUnowned(isa::branch(Op::s_branch, addressOf(next) - (address + 4)));
+      addUnowned(where, isa::branch(Op::s_branch, addressOf(next) - newAddressOf(where + 1)));
   }
 
   const Job &job;
@@ -204,10 +203,9 @@ private:
   Splices &out;
   std::vector<Run> &runs;
   const uint64_t start, oldStart;
-  /// The next old word, and its new address.
+  /// The first old word that is not yet in `out`, and its new address.
   Pos at;
   uint64_t address;
-  Pos copied; ///< Words from here up to `at` are unchanged, and not yet in `out`.
   const rules::Edit *edit;
 };
 

@@ -7,9 +7,7 @@ namespace restep::layout {
 using isa::Op;
 
 Words FarJump::encode(uint64_t from, uint64_t to, bool fixedLength) const {
-  Words words;
-  for (const isa::Inst &wait : waits)
-    append(words, wait);
+  Words words = wordsOf(waits);
   append(words, isa::make(Op::s_get_pc_i64, {pair}));
   int64_t distance = to - (from + words.size() * 4);
   append(words,
@@ -20,22 +18,19 @@ Words FarJump::encode(uint64_t from, uint64_t to, bool fixedLength) const {
 }
 
 analysis::Scratch FarJumps::scratchAt(analysis::Registers &registers, Pos at) {
-  const analysis::Graph &graph = registers.program.graph;
-  return {registers, at, needs[graph[graph.blockAt(at)].function]};
+  return {registers, at, needs[registers.program.functionIndexAt(at)]};
 }
 
 std::optional<FarJump> FarJumps::before(Pos at, bool tryHard) {
-  std::optional<FarJump> waiting;
   for (analysis::Registers *registers : {&narrow, &wide}) {
     analysis::Scratch scratch = scratchAt(*registers, at);
     if (std::optional<isa::Operand> pair = scratch.deadSgprs(2)) {
-      waiting = {*pair, {isa::make(Op::s_get_pc_i64, {*pair})}};
-      hazards::addWaitsBefore(waiting->waits, scratch.inFlight(),
-                              analysis::softwareCounters(scratch.modes()));
-      waiting->waits.pop_back();
+      analysis::Traffic getPc(isa::make(Op::s_get_pc_i64, {*pair}));
+      return FarJump{*pair, hazards::waitsFor(scratch.inFlight().blocking(getPc) &
+                                              analysis::softwareCounters(scratch.modes()))};
     }
-    if (waiting || !tryHard)
-      return waiting;
+    if (!tryHard)
+      return std::nullopt;
   }
   return withFreshPair(at);
 }

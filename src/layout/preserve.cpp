@@ -15,9 +15,7 @@ void patchInPlace(const Job &job, uint32_t function, const Regions &regions, Pat
   for (const rules::Edit &edit : edits.list) {
     if (!fitsInPlace(job, edit) || regions.covers(edit.at))
       continue;
-    Words words;
-    for (const isa::Inst &inst : edits.codeOf(edit))
-      append(words, inst);
+    Words words = wordsOf(edits.codeOf(edit));
     if (!edit.count) {
       uint64_t target = text.addressOf(text.eventsIn(edit.at, edit.at + 1)[0].target);
       append(words, isa::branch(isa::Op::s_branch, target - (text.addressOf(edit.at) + 4)));
@@ -32,9 +30,7 @@ void addEntryStub(const Job &job, uint32_t index, Patches &patches,
   const object::Kernel &kernel = program.text.object->kernels[index];
   patches.padPoolTo(llvm::alignTo(patches.poolEnd(), kernelAlignment));
   std::array<isa::Inst, 3> prologue = isa::entryPrologue();
-  Words words;
-  for (const isa::Inst &inst : prologue)
-    append(words, inst);
+  Words words = wordsOf(prologue);
   // Hardware leaves the prologue's pair undefined, so it is free for the jump too.
   FarJump jump{prologue[0].operand(0), {isa::waitFor(isa::Counter::translation)}};
   uint64_t from = patches.poolEnd() + words.size() * 4;
@@ -50,7 +46,7 @@ void addEntryStub(const Job &job, uint32_t index, Patches &patches,
       std::min<unsigned>(kernel.descriptor.prefetchBytes(), kernelAlignment);
   changes.addresses.detours.push_back(
       {kernel.entry, patches.poolEnd(), 0, static_cast<uint32_t>(words.size() * 4)});
-  job.needs[program.graph[program.graph.blockAt(entry)].function].cover({0, jump.pair.end()});
+  job.needs[program.functionIndexAt(entry)].cover({0, jump.pair.end()});
   patches.addToPool(words, entry, ".restep_entry");
   patches.padPoolTo(llvm::alignTo(patches.poolEnd(), kernelAlignment));
 }
@@ -59,7 +55,6 @@ void addEntryStub(const Job &job, uint32_t index, Patches &patches,
 Expected<ByteVector> patchSections(const Job &job, const PreserveOptions &options,
                                    ArrayRef<CodeSection> sections, uint64_t poolAddress,
                                    object::ObjectChanges &changes) {
-  const analysis::Graph &graph = job.program.graph;
   Patches patches(job.program, changes, poolAddress);
   Regions regions(job, options.knowsEveryTarget);
   Holes holes(job.program.text);
@@ -68,8 +63,8 @@ Expected<ByteVector> patchSections(const Job &job, const PreserveOptions &option
   for (const CodeSection &section : sections) {
     if (options.knowsEveryTarget)
       holes.addPadding(job.program, section);
-    for (uint32_t function = graph[graph.blockAt(section.begin)].function;
-         function <= graph[graph.blockAt(section.end - 1)].function; ++function)
+    for (uint32_t function = job.program.functionIndexAt(section.begin);
+         function <= job.program.functionIndexAt(section.end - 1); ++function)
       llvm::append_range(pending, regions.addFor(functions.emplace_back(function)));
   }
 

@@ -92,8 +92,8 @@ private:
     appended.end = appended.address;
     for (const CodeSection &section : text.sectionsByAddress) {
       Area &area = areas.emplace_back(Area{section.address, section.address});
-      uint32_t first = graph[graph.blockAt(section.begin)].function;
-      uint32_t last = graph[graph.blockAt(section.end - 1)].function;
+      uint32_t first = job.program.functionIndexAt(section.begin);
+      uint32_t last = job.program.functionIndexAt(section.end - 1);
       uint64_t limit = object::growthLimit(*text.object, section.index);
       uint64_t oldEnd = section.address + uint64_t{section.end - section.begin} * 4;
       uint64_t oldTail = uint64_t{section.end - functions[last].end} * 4;
@@ -201,6 +201,10 @@ private:
     object::ObjectChanges changes;
     for (const CodeSection &section : text.sectionsByAddress)
       changes.code.push_back({section.index});
+    size_t runs = 0;
+    for (const Work &part : work)
+      runs += part.runs.size();
+    changes.addresses.runs.reserve(runs);
     for (Work &part : work) {
       Image &image =
           part.area < changes.code.size() ? changes.code[part.area].contents : changes.appended;

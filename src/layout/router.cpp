@@ -87,8 +87,7 @@ void Router::commit(Region region, ArrayRef<uint32_t> entry, unsigned entryInstr
     holes.add(region.begin + entry.size(), region.end);
   llvm::append_range(changes.addresses.detours, trampoline.detours);
 
-  const analysis::Graph &graph = job.program.graph;
-  uint32_t function = graph[graph.blockAt(region.begin)].function;
+  uint32_t function = job.program.functionIndexAt(region.begin);
   int32_t words = trampoline.words.size();
   const rules::Edits &edits = job.edits[function];
   for (const rules::Edit *edit = edits.from(region.begin);

@@ -17,6 +17,11 @@ bool reaches(int64_t branch, int64_t target) {
   return isa::branchReaches((target - branch - 1) * 4);
 }
 
+/// The words that a far jump takes at the end of a block.
+uint32_t wordsOfExit(const Block &block, const FarJump &farJump) {
+  return farJump.encode(0, 0, true).size() + (block.exit == Class::conditionalBranch);
+}
+
 } // namespace
 
 bool needsAddedCorrection(const Job &job, const Event &getPc) {
@@ -37,44 +42,37 @@ bool needsAddedCorrection(const Job &job, const Event &getPc) {
          (edit != edits.end() && edit->at == getPc.end());
 }
 
-uint32_t wordsOfExit(const Block &block, const FarJump *farJump) {
-  if (!farJump)
-    return 1;
-  return farJump->encode(0, 0, true).size() + (block.exit == Class::conditionalBranch);
-}
-
-uint32_t FunctionPlan::wordsOfBlock(BlockId id, const rules::Edit *&edit) const {
+/// What a block gains from corrected addresses, and from the new form of its branch.
+int32_t FunctionPlan::growthOf(BlockId id) const {
   const Block &block = graph[id];
-  const rules::Edits &edits = job.edits[index];
-  uint32_t words = std::min(block.end, function.end) - block.begin;
-  if (!block.isCode())
-    return words;
-  for (; edit != edits.end() && edit->at < block.end; ++edit)
-    words += edit->words - edit->replacedWords;
-  ArrayRef<Event> events = graph.eventsOf(id);
-  if (block.readsPc)
-    for (const Event &event : events)
-      if (event.kind == Class::getPc && needsAddedCorrection(job, event))
-        words += correctionWords;
+  int32_t words = 0;
+  for (const Event &event : graph.eventsOf(id))
+    if (event.kind == Class::getPc && needsAddedCorrection(job, event))
+      words += correctionWords;
   if (routes)
     if (auto far = routes->farJumps.find(id); far != routes->farJumps.end())
-      return words + wordsOfExit(block, &far->second) - events.back().words;
-  if (block.exit == Class::addPc && events.back().target != analysis::noPos)
-    words += 1 - events.back().words;
+      return words + wordsOfExit(block, far->second) - graph.lastEventOf(id).words;
+  if (block.exit == Class::addPc && graph.lastEventOf(id).target != analysis::noPos)
+    words += 1 - graph.lastEventOf(id).words;
   return words;
 }
 
 uint32_t FunctionPlan::measure() {
-  const rules::Edit *edit = job.edits[index].list.data();
+  const rules::Edit *edit = job.edits[index].list.data(), *lastEdit = job.edits[index].end();
   Routes::Station *station = routes ? routes->stations.data() : nullptr;
   Routes::Station *lastStation = routes ? station + routes->stations.size() : nullptr;
+  const bool hasFarJumps = routes && !routes->farJumps.empty();
   uint32_t offset = 0;
   for (BlockId id = function.firstBlock; id < function.endBlock; ++id) {
-    if (graph[id].startsKernel)
-      offset += (graph[id].begin - function.begin - offset) % (kernelAlignment / 4);
+    const Block block = graph[id];
+    if (block.startsKernel)
+      offset += (block.begin - function.begin - offset) % (kernelAlignment / 4);
     offsets[id] = offset;
-    if (graph[id].begin < function.end)
-      offset += wordsOfBlock(id, edit);
+    offset += std::min(block.end, function.end) - std::min(block.begin, function.end);
+    for (; edit != lastEdit && edit->at < block.end; ++edit)
+      offset += edit->words - edit->replacedWords;
+    if ((block.readsPc || block.exit == Class::addPc || hasFarJumps) && block.isCode())
+      offset += growthOf(id);
     if (!exits.empty())
       exits[id - function.firstBlock] = offset - 1;
     if (station != lastStation && station->after == id) {
@@ -95,7 +93,7 @@ uint32_t FunctionPlan::offsetOf(Routes::Stop stop) const {
 std::optional<BlockId> FunctionPlan::localTargetOf(BlockId id) const {
   if (!graph[id].isCode() || (!graph[id].branches() && graph[id].exit != Class::call))
     return std::nullopt;
-  const Event &branch = graph.eventsOf(id).back();
+  const Event &branch = graph.lastEventOf(id);
   BlockId target = graph.blockStarting(branch.target);
   if (target < function.firstBlock || target >= function.endBlock)
     return std::nullopt;
@@ -153,7 +151,7 @@ void FunctionPlan::chooseStations() {
 }
 
 Error FunctionPlan::lengthenCall(BlockId block) {
-  Pos at = graph.eventsOf(block).back().at;
+  Pos at = graph.lastEventOf(block).at;
   isa::Operand link = text.decode(at).operand(0);
   if (!link.isScalarRegister())
     return atPlace(job.program.placeOf(at),

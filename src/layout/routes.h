@@ -49,7 +49,7 @@ public:
 
 private:
   uint32_t measure();
-  uint32_t wordsOfBlock(BlockId id, const rules::Edit *&edit) const;
+  int32_t growthOf(BlockId id) const;
   uint32_t offsetOf(Routes::Stop stop) const;
   std::optional<BlockId> localTargetOf(BlockId id) const;
   bool everyBranchReaches() const;
@@ -70,8 +70,5 @@ private:
 /// Whether the address that this s_get_pc_i64 starts needs a correction, and has no literal to take
 /// it.
 bool needsAddedCorrection(const Job &job, const analysis::Event &getPc);
-
-/// The words that the branch or call at the end of a block takes.
-uint32_t wordsOfExit(const analysis::Block &block, const FarJump *farJump);
 
 } // namespace restep::layout

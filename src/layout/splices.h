@@ -9,15 +9,23 @@
 namespace restep::layout {
 
 using analysis::Pos;
-using Words = llvm::SmallVector<uint32_t, 8>;
+using Words = llvm::SmallVector<uint32_t, 12>;
 
 /// Instruction prefetch runs this far past the last instruction, so code ends with as much padding.
 constexpr uint64_t tailBytes = 384, tailAlignment = 128, kernelAlignment = 256;
 
 inline ArrayRef<uint32_t> wordsOf(const isa::Inst &inst) { return {inst.words.data(), inst.size}; }
 
-template <typename Container> void append(Container &words, const isa::Inst &inst) {
-  words.insert(words.end(), inst.words.begin(), inst.words.begin() + inst.size);
+inline void append(Words &words, const isa::Inst &inst) {
+  for (uint32_t word : wordsOf(inst))
+    words.push_back(word);
+}
+
+inline Words wordsOf(ArrayRef<isa::Inst> code) {
+  Words words;
+  for (const isa::Inst &inst : code)
+    append(words, inst);
+  return words;
 }
 
 /// A recipe for a stretch of output.

@@ -12,7 +12,7 @@ public:
       : job(job), text(job.program.text), graph(job.program.graph), address(address), jump(jump) {}
 
   std::optional<Trampoline> build(Region region) {
-    const rules::Edits &edits = job.edits[graph[graph.blockAt(region.begin)].function];
+    const rules::Edits &edits = job.edits[job.program.functionIndexAt(region.begin)];
     const rules::Edit *edit = edits.from(region.begin);
     for (Pos at = region.begin; at < region.end;) {
       Inst inst = text.decode(at);

@@ -17,7 +17,7 @@ namespace msgpack = llvm::msgpack;
 /// once, at the end.
 class Stream {
 public:
-  explicit Stream(Bytes bytes) : reader(asText(bytes)), at(bytes.begin()), end(bytes.end()) {}
+  explicit Stream(Bytes bytes) : at(bytes.begin()), end(bytes.end()) {}
 
   const uint8_t *position() const { return at; }
 
@@ -77,7 +77,7 @@ private:
     msgpack::Object value;
     if (fault)
       return value;
-    Expected<bool> read = reader.read(value);
+    Expected<bool> read = msgpack::Reader(asText({at, end})).read(value);
     if (!read || !*read) {
       llvm::consumeError(read.takeError());
       fail("it is cut short, or is not MessagePack");
@@ -113,9 +113,25 @@ private:
   /// The next value, with all that it contains stepped over. Depth costs no stack.
   msgpack::Object whole() {
     msgpack::Object value = next();
-    for (uint64_t left = childrenOf(value); left && !fault; --left)
-      left += childrenOf(next());
+    for (uint64_t left = skipShort(childrenOf(value)); left && !fault;)
+      left = skipShort(left - 1 + childrenOf(next()));
     return value;
+  }
+
+  /// Steps over up to `left` values whose first byte tells their size, as that of nearly all does.
+  /// Returns how many are left, with the members of those that it entered.
+  uint64_t skipShort(uint64_t left) {
+    constexpr uint8_t fixMap = 0x80, fixArray = 0x90, fixString = 0xa0, nil = 0xc0;
+    const uint8_t *cursor = at;
+    for (; left && end - cursor > nil - fixString && *cursor < nil; --left) {
+      uint8_t first = *cursor++;
+      if (first >= fixString)
+        cursor += first - fixString;
+      else if (first >= fixMap)
+        left += first >= fixArray ? first - fixArray : 2 * (first - fixMap);
+    }
+    at = cursor;
+    return left;
   }
 
   size_t length(msgpack::Type kind) {
@@ -127,7 +143,6 @@ private:
     return 0;
   }
 
-  msgpack::Reader reader;
   const uint8_t *at, *end;
   const char *fault = nullptr;
 };

@@ -133,7 +133,7 @@ void measureCosts(const Program &program, const Survey &survey, const Editing &e
   costs.functions.resize(owners.size());
   uint32_t previous = ~0U;
   for (auto [owner, cost] : llvm::zip(owners, costs.functions)) {
-    uint32_t function = program.graph[program.graph.blockAt(owner.begin)].function;
+    uint32_t function = program.functionIndexAt(owner.begin);
     std::vector<Total> totals = totalsOf(editing.edits[function], owner, survey.sites[function]);
     // Where several symbols share a function, the first is charged for its layout.
     layout::Overhead overhead =

@@ -19,7 +19,6 @@ public:
   Error edit(const analysis::Function &function, ArrayRef<rules::Site> sites, rules::Edits &edits,
              analysis::Resources &needs) {
     edits.list.reserve(sites.size());
-    edits.code.reserve(sites.size());
     for (const rules::Site &site : sites)
       if (Error error = replace(site, edits, needs))
         return atPlace(program.placeOf(site.at, rules::infoOf(site.rule).name), std::move(error));
@@ -37,9 +36,9 @@ private:
     if (site.rule == Rule::wmmaSpacing || site.rule == Rule::wmmaCompletion ||
         site.rule == Rule::revisionTag || !settings.rules.has(site.rule))
       return Error::success();
-    // Most sites are clauses, and those need to know nothing of their surroundings.
-    if (site.rule == Rule::clause) {
-      edits.add(site.at, nop, 1);
+    // Most sites are clauses. Unless a relocation is in the way, their surroundings do not matter.
+    if (site.rule == Rule::clause && !program.text.relocationIn(site.at, site.at + 1)) {
+      edits.blank(site.at);
       return Error::success();
     }
     rules::Replacement replacement(registers, settings, site.at, needs);
@@ -65,7 +64,6 @@ private:
   const analysis::Program &program;
   const rules::Settings &settings;
   analysis::Registers registers;
-  const isa::Inst nop = isa::make(isa::Op::s_nop);
 };
 
 } // namespace

@@ -42,7 +42,7 @@ void coverUncalledFunctions(const analysis::Program &program, analysis::Headroom
       }
   }
   for (const analysis::Landmark &landmark : program.text.landmarks) {
-    uint32_t function = program.graph[program.graph.blockAt(landmark.begin)].function;
+    uint32_t function = program.functionIndexAt(landmark.begin);
     if (landmark.kind == analysis::Landmark::Kind::kernel && callsAnywhere[function])
       needs[function].cover(
           byAllocation[program.text.object->kernels[landmark.kernel].descriptor.vgprs()]);
@@ -65,7 +65,7 @@ void declareResources(const analysis::Program &program, analysis::Headrooms &hea
   for (const analysis::Landmark &landmark : program.text.landmarks) {
     if (landmark.kind != analysis::Landmark::Kind::kernel)
       continue;
-    uint32_t function = program.graph[program.graph.blockAt(landmark.begin)].function;
+    uint32_t function = program.functionIndexAt(landmark.begin);
     object::ObjectChanges::Resources &declared = changes.kernels[landmark.kernel];
     declared.vgprs = needs[function].vgprs;
     declared.scratchBytes = needs[function].scratchBytes;

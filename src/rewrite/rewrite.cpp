@@ -86,8 +86,7 @@ private:
   StringRef ruleAt(const Place &place) const {
     for (const analysis::Owner &owner : owners)
       if (program->nameOf(owner) == place.function)
-        for (const rules::Site &site :
-             found.sites[program->graph[program->graph.blockAt(owner.begin)].function])
+        for (const rules::Site &site : found.sites[program->functionIndexAt(owner.begin)])
           if (site.at == owner.begin + place.offset / 4)
             return rules::infoOf(site.rule).name;
     return "";

@@ -4,6 +4,7 @@
 #include "support/parallel.h"
 
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SetVector.h>
 
 namespace restep::rewrite {
 namespace {
@@ -14,10 +15,19 @@ using rules::Rule;
 
 constexpr size_t functionsPerBatch = 16;
 
+/// What a thread finds beside the sites of the function at hand.
+struct Extras {
+  std::vector<rules::Notice> notices;
+  /// A timing site can lie in another function than its product.
+  std::vector<rules::Site> strays;
+};
+
 void findTimingSites(const Program &program, const analysis::Function &function,
-                     rules::RuleSet rules, std::vector<rules::Site> &sites) {
+                     rules::RuleSet rules, std::vector<rules::Site> &own, Extras &extras) {
   for (const hazards::Padding &padding :
        hazards::findPaddings({program, function, nullptr}, rules)) {
+    std::vector<rules::Site> &sites =
+        &program.functionAt(padding.at) == &function ? own : extras.strays;
     if (padding.nops)
       sites.push_back({padding.at, Rule::wmmaSpacing});
     if (padding.waitsForResults)
@@ -69,20 +79,32 @@ Error forEachFunction(const Program &program, unsigned jobs,
 Survey survey(const Program &program, const rules::Settings &settings, unsigned jobs) {
   Survey result;
   result.sites.resize(program.functions.all.size());
-  std::vector<std::vector<rules::Notice>> notices(workersFor(result.sites.size(), jobs));
+  std::vector<Extras> extras(workersFor(result.sites.size(), jobs));
   llvm::cantFail(forEachFunction(program, jobs, [&](uint32_t index, unsigned worker) {
     const analysis::Function &function = program.functions.all[index];
-    rules::findSites(program, function, settings, result.sites[index], notices[worker]);
+    std::vector<rules::Site> &sites = result.sites[index];
+    rules::findSites(program, function, settings, sites, extras[worker].notices);
+    size_t inOrder = sites.size();
     if (function.hasMatrix)
-      findTimingSites(program, function, settings.rules, result.sites[index]);
+      findTimingSites(program, function, settings.rules, sites, extras[worker]);
     if (settings.rules.has(Rule::revisionTag))
-      findTags(program, function, result.sites[index]);
-    if (!std::ranges::is_sorted(result.sites[index]))
-      llvm::sort(result.sites[index]);
+      findTags(program, function, sites);
+    if (sites.size() > inOrder)
+      llvm::sort(sites);
     return Error::success();
   }));
-  for (const std::vector<rules::Notice> &part : notices)
-    llvm::append_range(result.notices, part);
+
+  llvm::SmallSetVector<uint32_t, 4> unsorted;
+  for (const Extras &part : extras) {
+    llvm::append_range(result.notices, part.notices);
+    for (const rules::Site &site : part.strays) {
+      uint32_t function = program.functionIndexAt(site.at);
+      result.sites[function].push_back(site);
+      unsorted.insert(function);
+    }
+  }
+  for (uint32_t function : unsorted)
+    llvm::sort(result.sites[function]);
   std::ranges::sort(result.notices, {}, &rules::Notice::at);
   return result;
 }
@@ -93,31 +115,26 @@ Findings summarise(const Program &program, const Survey &survey, bool listSites,
   Findings findings{text.object->kernels.size()};
   describe(program, survey.notices, findings.warnings);
 
-  std::vector<rules::Site> sites;
-  for (const std::vector<rules::Site> &part : survey.sites)
-    llvm::append_range(sites, part);
-  // A timing site can lie in another function than its product.
-  if (!std::ranges::is_sorted(sites))
-    llvm::sort(sites);
-
   Pos ownerEnd = 0;
-  for (const rules::Site &site : sites) {
-    if (site.at >= ownerEnd) {
-      analysis::Owner owner = owners.emplace_back(program.ownerOf(site.at));
-      ownerEnd = owner.end;
-      findings.functions.push_back(
-          {program.nameOf(owner), text.addressOf(owner.begin), owner.isKernel()});
-    }
-    ++findings.counts[static_cast<size_t>(site.rule)];
-    ++findings.functions.back().counts[static_cast<size_t>(site.rule)];
-    if (!listSites)
-      continue;
-    Site &listed = findings.sites.emplace_back(
-        Site{site.rule, static_cast<uint32_t>(owners.size() - 1), text.addressOf(site.at)});
-    if (site.rule != Rule::revisionTag) {
-      isa::Inst inst = text.decode(site.at);
-      listed.mnemonic = inst.info().name;
-      listed.size = inst.size * 4;
+  for (const std::vector<rules::Site> &sites : survey.sites) {
+    for (const rules::Site &site : sites) {
+      if (site.at >= ownerEnd) {
+        analysis::Owner owner = owners.emplace_back(program.ownerOf(site.at));
+        ownerEnd = owner.end;
+        findings.functions.push_back(
+            {program.nameOf(owner), text.addressOf(owner.begin), owner.isKernel()});
+      }
+      ++findings.counts[static_cast<size_t>(site.rule)];
+      ++findings.functions.back().counts[static_cast<size_t>(site.rule)];
+      if (!listSites)
+        continue;
+      Site &listed = findings.sites.emplace_back(
+          Site{site.rule, static_cast<uint32_t>(owners.size() - 1), text.addressOf(site.at)});
+      if (site.rule != Rule::revisionTag) {
+        isa::Inst inst = text.decode(site.at);
+        listed.mnemonic = inst.info().name;
+        listed.size = inst.size * 4;
+      }
     }
   }
   return findings;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/headroom.h"
+#include "isa/encode.h"
 #include "rules/table.h"
 
 namespace restep::rules {
@@ -40,8 +41,21 @@ struct Edits {
     code.insert(code.end(), added.begin(), added.end());
   }
 
+  /// Replaces a one-word instruction with s_nop. Most edits do just that, so they share the one
+  /// instruction, and no code may be added to them.
+  void blank(Pos at) {
+    if (!list.empty() && list.back().at == at)
+      return add(at, isa::make(isa::Op::s_nop), 1);
+    if (!sharedNop) {
+      sharedNop = code.size();
+      code.push_back(isa::make(isa::Op::s_nop));
+    }
+    list.push_back({at, *sharedNop, 1, 1, 1});
+  }
+
   std::vector<Edit> list; ///< By position, at most one for each.
   std::vector<isa::Inst> code;
+  std::optional<uint32_t> sharedNop;
 };
 
 } // namespace restep::rules

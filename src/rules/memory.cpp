@@ -66,11 +66,11 @@ void emitHalf(Replacement &site, Half half) {
   }
   Op op = half.form->single;
   if (half.result && half.data)
-    site.emit(isa::dsAccess(op, {*half.result, half.address, *half.data}, half.offset));
+    site.emit(isa::withImm16(op, half.offset, {*half.result, half.address, *half.data}));
   else if (half.result)
-    site.emit(isa::dsAccess(op, {*half.result, half.address}, half.offset));
+    site.emit(isa::withImm16(op, half.offset, {*half.result, half.address}));
   else
-    site.emit(isa::dsAccess(op, {half.address, *half.data}, half.offset));
+    site.emit(isa::withImm16(op, half.offset, {half.address, *half.data}));
 }
 
 void copyResult(Replacement &site, const Operand &to, const Operand &from) {
@@ -136,8 +136,8 @@ Error addLaneAddress(Replacement &site) {
   site.emit(Op::v_mbcnt_lo_u32_b32, {address, imm(-1), imm(0)});
   site.emit(Op::v_lshl_add_u32, {address, address, imm(2), isa::m0});
   site.emit(Op::v_and_b32_e64, {address, address, imm(0xfffff)});
-  site.emit(loads ? isa::dsAccess(Op::ds_load_b32, {value, address}, site.original.imm16())
-                  : isa::dsAccess(Op::ds_store_b32, {address, value}, site.original.imm16()));
+  site.emit(loads ? isa::withImm16(Op::ds_load_b32, site.original.imm16(), {value, address})
+                  : isa::withImm16(Op::ds_store_b32, site.original.imm16(), {address, value}));
   return Error::success();
 }
 

@@ -170,7 +170,7 @@ TEST(Encoders, PrintAsIntended) {
        "v_ldexp_f32 v1, |v2|, v3"},
       {withHighHalf(make(Op::v_cvt_f32_f16_e64, {vgpr(1), vgpr(2)}), 0),
        "v_cvt_f32_f16_e64 v1, v2.h op_sel:[1,0]"},
-      {dsAccess(Op::ds_storexchg_rtn_b64, {vgpr(4, 2), vgpr(1), vgpr(2, 2)}, 65535),
+      {withImm16(Op::ds_storexchg_rtn_b64, 65535, {vgpr(4, 2), vgpr(1), vgpr(2, 2)}),
        "ds_storexchg_rtn_b64 v[4:5], v1, v[2:3] offset:65535"},
       {privateStore(vgpr(7), 16), "scratch_store_b32 off, v7, off offset:16"},
       {privateLoad(vgpr(7), 16), "scratch_load_b32 v7, off, off offset:16"},

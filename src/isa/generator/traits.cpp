@@ -29,6 +29,7 @@ constexpr std::pair<const char *, Trait> traitPatterns[] = {
     {"^v_cvt_scale_pk", blockScaled},
     {"prefetch|^s_atc_probe", prefetch},
     {"^s_set_vgpr_msb$", switchesBanks},
+    {"^v_wmma_f32_16x16x128_f8f6f4$", countsVary},
 };
 
 constexpr std::pair<const char *, Class> classPatterns[] = {
@@ -86,6 +87,8 @@ void completeTraits(ProbedOp &op) {
     if (field.access != Access::read && field.kind == FieldKind::sgpr)
       info.traits |= writesSgpr;
   }
+  if (info.family >= Family::flat && info.family <= Family::buffer)
+    info.traits |= countsVary;
   if (info.has(writesVcc))
     info.traits |= writesSgpr;
 }
