@@ -6,6 +6,8 @@
 #include "report/table.h"
 #include "support/text.h"
 
+#include <llvm/Support/FileSystem.h>
+
 namespace restep::cli {
 namespace {
 
@@ -139,11 +141,13 @@ class DoctorCommand : public Command {
   }
 
   Expected<Status> run() override {
+    if (!sysfs.empty() && !llvm::sys::fs::is_directory(sysfs))
+      return badInput("--sysfs: '{0}' is not a folder", sysfs);
     hook::Settings settings = hook::Settings::fromEnvironment();
     std::optional<std::string> rocr = rocrPath.empty() ? hook::findRocr() : rocrPath;
     TRY_ASSIGN(std::vector<Candidate> candidates, hook::findCandidates(rocr));
 
-    bool anyA0 = showGpus(hook::findGpus(sysfs), settings.stepping);
+    bool anyA0 = showGpus(hook::findGpus(sysfs.empty() ? "/sys" : sysfs), settings.stepping);
     Section("ROCr").line("{0}", rocr.value_or("not found; name it with --rocr"));
     showCandidates(candidates);
     Expected<std::string> library = hook::findLibrary();
@@ -154,7 +158,7 @@ class DoctorCommand : public Command {
     return showVerdict(anyA0, candidates, settings);
   }
 
-  std::string rocrPath, sysfs = "/sys";
+  std::string rocrPath, sysfs;
 };
 
 } // namespace

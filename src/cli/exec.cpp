@@ -11,7 +11,6 @@
 #include <llvm/Support/FileUtilities.h>
 
 #include <fcntl.h>
-#include <unistd.h>
 
 namespace restep::cli {
 namespace {
@@ -23,10 +22,9 @@ using hook::Outcome;
 Error startJournal(const char *variable, StringRef path) {
   llvm::SmallString<128> absolute = path;
   TRY(llvm::errorCodeToError(fs::make_absolute(absolute)));
-  int descriptor = open(absolute.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
-  if (descriptor < 0)
+  // It stays open until we exit, or the reader of a named pipe would see its end too soon.
+  if (open(absolute.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) < 0)
     return systemError(path, "write");
-  close(descriptor);
   setenv(variable, absolute.c_str(), /*replace=*/1);
   return Error::success();
 }

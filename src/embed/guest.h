@@ -32,6 +32,7 @@ template <typename Body, typename Recover> auto guarded(Body body, Recover recov
 void printLine(StringRef prefix, StringRef text) noexcept;
 
 /// Retries after a signal or a short write. Returns false, with errno set, if it cannot go on.
+/// Neither a closed pipe nor a limit on file size ends the process.
 bool writeAll(int descriptor, Bytes bytes) noexcept;
 
 } // namespace restep::embed

@@ -8,7 +8,6 @@
 #include <llvm/Support/xxhash.h>
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -87,12 +86,6 @@ std::vector<StoredFile> storedFiles(const std::string &folder) {
                        llvm::alignTo(status->getSize(), blockBytes), file->path()});
   }
   return files;
-}
-
-/// Writing past the process's limit would kill it with SIGXFSZ.
-bool mayWrite(uint64_t bytes) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes <= limit.rlim_cur;
 }
 
 } // namespace
@@ -175,7 +168,7 @@ void Cache::store(Header header, Bytes output) {
   header.outputChecksum = llvm::xxh3_64bits(output);
   header.checksum = header.computeChecksum();
   uint64_t bytes = llvm::alignTo(sizeof header + output.size(), blockBytes);
-  if (bytes > settings.maxBytes || !mayWrite(bytes) ||
+  if (bytes > settings.maxBytes ||
       fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all))
     return;
   makeRoom(bytes);

@@ -38,10 +38,12 @@ std::string lineOf(StringRef event, llvm::function_ref<void(report::Json &)> fie
 /// The file is opened for each line, since programs close descriptors that they do not know. One
 /// write in append mode keeps the lines of several processes apart.
 bool appendTo(const std::string &path, int flags, StringRef line) {
-  int descriptor = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0666);
+  // A named pipe without a reader must fail, not hang. One that is only full is waited for.
+  int descriptor = open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | flags, 0666);
   if (descriptor < 0)
     return false;
-  bool written = embed::writeAll(descriptor, asBytes(line));
+  bool written =
+      fcntl(descriptor, F_SETFL, O_APPEND) == 0 && embed::writeAll(descriptor, asBytes(line));
   return close(descriptor) == 0 && written;
 }
 

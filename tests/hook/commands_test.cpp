@@ -57,6 +57,32 @@ TEST_F(Exec, ReportsEveryChildAsItHappensAndSharesTheCache) {
   EXPECT_EQ(reported("source").back(), "cache");
 }
 
+TEST_F(Exec, ReportsIntoANamedPipe) {
+  folder.write("a", sampleToRewrite());
+  std::string script = R"(cd "$2"; mkfifo pipe; cat pipe >report &
+                          "$0" exec --report pipe -- "$1" 0 a; wait)";
+  EXPECT_EQ(
+      run({"sh", "-c", script, program, application, folder.path()}, {"RESTEP_CACHE=off"}).out,
+      "69\n");
+  EXPECT_THAT(reported("event"), ElementsAre("start", "load"));
+}
+
+TEST_F(Exec, AProgramOutlivesFilesThatTheHookCannotWrite) {
+  folder.write("a", sampleToRewrite());
+  // `cat` keeps the program's own output clear of the limit on file size.
+  auto outputAfter = [&](const std::string &preparation) {
+    std::string script = R"(cd "$1"; ()" + preparation + R"(; "$0" 0 a) 2>&1 | cat)";
+    return restep({"exec", "--", "sh", "-c", script, application, folder.path()}).out;
+  };
+  auto warnsAndRuns = AllOf(HasSubstr("warning: cannot write"), EndsWith("69\n"));
+  EXPECT_THAT(outputAfter("mkfifo unread; export RESTEP_REPORT=unread"), warnsAndRuns);
+  EXPECT_THAT(outputAfter("export RESTEP_REPORT=report RESTEP_CACHE=always; ulimit -f 0"),
+              warnsAndRuns);
+  // Standard error becomes a pipe whose only reader has gone.
+  EXPECT_EQ(outputAfter("mkfifo left; exec 3<>left 2>left 3<&-; export HSA_HOTSWAP_VERBOSE=1"),
+            "69\n");
+}
+
 TEST_F(Exec, CountsARefusalAndPassesOnTheFailure) {
   Outcome outcome = restep({"exec", "--", application, "0", folder.write("a", sampleToRefuse())});
   EXPECT_EQ(outcome.status, 9);
@@ -152,6 +178,7 @@ TEST_F(Doctor, ShowsEachGpuAndItsStepping) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, ContainsRegex("GPUs +node 2: gfx90a\n +node 10: gfx1250, stepping B0"));
   EXPECT_EQ(doctor("", {"RESTEP_STEPPING=a0"}).status, 1);
+  EXPECT_EQ(restep({"doctor", "--sysfs", folder.path("misspelt")}).status, 2);
 }
 
 TEST_F(Doctor, TellsWhichHookAnA0WouldGet) {

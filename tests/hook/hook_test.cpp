@@ -237,6 +237,34 @@ TEST_F(Hook, SharesAResultWhileItIsLoadedAndFreesItAfterwards) {
   EXPECT_EQ(loadsFrom("rewriter"), 2);
 }
 
+TEST_F(Hook, ForgetsNothingThatTheRuntimeFailedToDestroy) {
+  rocr.emplace(std::vector{a0Agent});
+  CoreApiTable &core = rocr->core;
+  static bool failing = false;
+  static auto *const destroyReader = core.hsa_code_object_reader_destroy_fn;
+  static auto *const destroyExecutable = core.hsa_executable_destroy_fn;
+  core.hsa_code_object_reader_destroy_fn = [](hsa_code_object_reader_t reader) {
+    return failing ? HSA_STATUS_ERROR : destroyReader(reader);
+  };
+  core.hsa_executable_destroy_fn = [](hsa_executable_t handle) {
+    return failing ? HSA_STATUS_ERROR : destroyExecutable(handle);
+  };
+  ASSERT_TRUE(rocr->loadTool(library));
+  executable = rocr->newExecutable();
+  hsa_code_object_reader_t reader;
+  core.hsa_code_object_reader_create_from_memory_fn(b0Code().data(), b0Code().size(), &reader);
+  ASSERT_EQ(load(reader), HSA_STATUS_SUCCESS);
+
+  failing = true;
+  EXPECT_EQ(core.hsa_code_object_reader_destroy_fn(reader), HSA_STATUS_ERROR);
+  EXPECT_EQ(load(reader), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(core.hsa_executable_destroy_fn(executable), HSA_STATUS_ERROR);
+
+  failing = false;
+  EXPECT_EQ(core.hsa_executable_destroy_fn(executable), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(rocr->liveReaders(), 1) << "the hook's two are gone, and the application's is left";
+}
+
 TEST_F(Hook, KeepsLoadedBytesPastUnloadAndAnotherInit) {
   start();
   load(b0Code());

@@ -89,34 +89,32 @@ hsa::Status Session::readFileSlice(int file, size_t offset, size_t size, hsa::Re
   return status;
 }
 
-// Both destroyers forget a handle first: once it is destroyed, another thread can be given it.
-hsa::Status Session::destroyReader(hsa::Reader reader) {
+/// Destroys `handle`, and moves its entries from `known` to `forgotten` if that succeeds. They are
+/// taken out first: once a handle is destroyed, another thread can be given it.
+template <typename Destroy, typename Map>
+hsa::Status Session::destroy(typename Map::key_type handle, Map &known, Map &forgotten) {
   std::unique_lock lock(mutex);
-  auto known = readers.extract(reader);
+  while (auto entry = known.extract(handle))
+    forgotten.insert(std::move(entry));
   lock.unlock();
-  hsa::Status status = runtime.call<hsa::DestroyReader>(reader);
+  hsa::Status status = runtime.call<Destroy>(handle);
   if (status != success) {
     lock.lock();
-    readers.insert(std::move(known));
+    known.merge(forgotten);
   }
   return status;
 }
 
+hsa::Status Session::destroyReader(hsa::Reader reader) {
+  Readers forgotten;
+  return destroy<hsa::DestroyReader>(reader, readers, forgotten);
+}
+
 hsa::Status Session::destroyExecutable(hsa::Executable executable) {
-  std::unique_lock lock(mutex);
-  auto held = replacements.extract(executable);
-  lock.unlock();
-  hsa::Status status = runtime.call<hsa::DestroyExecutable>(executable);
-  if (!held)
-    return status;
-  if (status == success) {
-    for (const Replacement &replacement : held.mapped())
-      runtime.call<hsa::DestroyReader>(replacement.reader);
-  } else {
-    lock.lock();
-    std::list<Replacement> &list = replacements[executable];
-    list.splice(list.end(), held.mapped());
-  }
+  Replacements forgotten;
+  hsa::Status status = destroy<hsa::DestroyExecutable>(executable, replacements, forgotten);
+  for (const Replacement &replacement : llvm::make_second_range(forgotten))
+    runtime.call<hsa::DestroyReader>(replacement.reader);
   return status;
 }
 
@@ -219,7 +217,7 @@ hsa::Status Session::loadReplacement(hsa::Executable executable,
   {
     // Held even if the load fails: ROCr may have recorded the object by then.
     std::scoped_lock lock(mutex);
-    replacements[executable].push_back({reader, translation});
+    replacements.emplace(executable, Replacement{reader, translation});
   }
   return load(reader);
 }

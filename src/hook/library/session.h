@@ -44,12 +44,16 @@ private:
     hsa::Reader reader;
     SharedTranslation translation;
   };
+  using Readers = std::map<hsa::Reader, Contents>;
+  using Replacements = std::multimap<hsa::Executable, Replacement>;
   using LoadReader = llvm::function_ref<hsa::Status(hsa::Reader)>;
 
   static std::optional<Contents> contentsOf(int file, uint64_t offset,
                                             std::optional<uint64_t> size);
   void remember(hsa::Reader reader, std::optional<Contents> contents);
   std::optional<Contents> find(hsa::Reader reader);
+  template <typename Destroy, typename Map>
+  hsa::Status destroy(typename Map::key_type handle, Map &known, Map &forgotten);
 
   hsa::Status loadOnA0(hsa::Executable executable, hsa::Reader reader, Bytes object,
                        LoadReader load);
@@ -64,8 +68,8 @@ private:
   std::atomic_flag warnedOfStrict;
 
   std::mutex mutex;
-  std::map<hsa::Reader, Contents> readers;
-  std::map<hsa::Executable, std::list<Replacement>> replacements;
+  Readers readers;
+  Replacements replacements;
 };
 
 } // namespace restep::hook
