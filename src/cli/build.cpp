@@ -29,7 +29,9 @@ class BuildCommand : public Command {
     arguments.option("SOURCE", request.path, "A .ll, .bc, .s, .cl or .hip file").required();
     arguments.verbatim("FLAGS", request.clangFlags, "More flags for clang, after --");
     arguments.option("-o,--output", output, "Where to write").valueName("FILE").required();
-    arguments.option("--gpu", gpu, "From gfx600 to gfx1251").valueName("NAME").required();
+    arguments.option("--gpu", gpu, "From gfx600 to gfx1251, or a target ID such as gfx90a:xnack+")
+        .valueName("NAME")
+        .required();
     arguments.option("--triple", triple, "Default: the IR's own, or amdgcn-amd-amdhsa")
         .valueName("TRIPLE");
     arguments.option("--stepping", stepping, "With a0, end with the rewrite").oneOf({"a0", "b0"});
@@ -60,7 +62,7 @@ class BuildCommand : public Command {
     if (!product)
       return product.takeError();
 
-    llvm::raw_ostream &out = output == "-" ? llvm::errs() : llvm::outs();
+    llvm::raw_ostream &out = isStandardOutput(output) ? llvm::errs() : llvm::outs();
     if (request.explain)
       printLines(out, build.remarks());
     if (compareStock)
@@ -72,8 +74,7 @@ class BuildCommand : public Command {
 
   /// The image refers to `product`.
   Expected<Image> forStepping(Bytes product) const {
-    Image unchanged;
-    unchanged.appendView(product);
+    Image unchanged = Image::viewOf(product);
     if (stepping != "a0")
       return unchanged;
     Expected<rewrite::Rewritten> rewritten = rewrite::rewriteObject(product, {});
@@ -95,7 +96,6 @@ class BuildCommand : public Command {
       return badInput("--stepping a0 rewrites machine code, so it needs --emit exe or obj");
     if (llvm::sys::fs::equivalent(request.path, output))
       return badInput("{0}: the output would overwrite the source", output);
-
     return Error::success();
   }
 

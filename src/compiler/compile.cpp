@@ -1,16 +1,15 @@
 // From IR to the output: parse, optimise, place the arrays, generate code.
 
+#include "compiler/bank_switches.h"
 #include "compiler/job.h"
+#include "compiler/messages.h"
 #include "compiler/second_pass.h"
-#include "inspect/kernels.h"
+#include "passes/resources.h"
 
 #include <llvm/ADT/SetVector.h>
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DiagnosticInfo.h>
-#include <llvm/IR/DiagnosticPrinter.h>
-#include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -25,95 +24,21 @@ using namespace llvm;
 namespace restep::compiler {
 namespace {
 
-/// What LLVM and the passes have said. Attempts that are thrown away take theirs with them.
-struct Messages {
-  std::vector<std::string> problems, remarks;
-  bool failed = false;
-};
+/// The names of the functions that the output must have, each with whether it is a kernel.
+using Exports = std::vector<std::pair<std::string, bool>>;
 
-class Listener final : public DiagnosticHandler {
-public:
-  Listener(StringRef file, Messages &messages) : file(file), messages(messages) {}
-
-  bool isPassedOptRemarkEnabled(StringRef pass) const override {
-    return pass.starts_with("restep-");
-  }
-  bool isMissedOptRemarkEnabled(StringRef pass) const override {
-    return pass.starts_with("restep-");
-  }
-
-  bool handleDiagnostics(const DiagnosticInfo &info) override {
-    std::string text;
-    raw_string_ostream out(text);
-    if (const auto *remark = dyn_cast<DiagnosticInfoOptimizationBase>(&info)) {
-      if (!remark->isEnabled())
-        return true;
-      out << (remark->isLocationAvailable() ? remark->getLocationStr() : "<unknown>:0:0") << ": "
-          << remark->getMsg();
-    } else {
-      DiagnosticPrinterRawOStream printer(out);
-      info.print(printer);
-    }
-    auto [place, message] = splitPlace(StringRef(text).trim());
-    if (info.getSeverity() == DS_Remark) {
-      messages.remarks.push_back(((place.empty() ? "" : place + ": ") + message).str());
-      return true;
-    }
-    messages.failed |= info.getSeverity() == DS_Error;
-    messages.problems.push_back(((place.empty() ? file : place) + ": " +
-                                 LLVMContext::getDiagnosticMessagePrefix(info.getSeverity()) +
-                                 ": " + message)
-                                    .str());
-    return true;
-  }
-
-private:
-  /// Takes off a leading "file:line:column: ".
-  static std::pair<StringRef, StringRef> splitPlace(StringRef text) {
-    auto [place, rest] = text.split(": ");
-    if (place.count(':') < 2 || !isDigit(place.back()))
-      return {"", text};
-    return {place.starts_with("<unknown>") ? "" : place, rest};
-  }
-
-  StringRef file;
-  Messages &messages;
-};
-
-SmallVector<Instruction *> barriersOf(Module &module) {
-  SmallVector<Instruction *> barriers;
-  for (Function &function : module)
-    if (function.getName().starts_with("llvm.amdgcn.s.") && function.getName().contains("barrier"))
-      for (User *call : function.users())
-        barriers.push_back(cast<Instruction>(call));
-  return barriers;
-}
-
-/// Whether the code reaches beyond v255, by switching banks.
-bool usesBanks(StringRef output, Emit kind) {
-  if (kind == Emit::assembly)
-    return output.contains("s_set_vgpr_msb");
-  auto summary = expectedToOptional(inspect::summarise(asBytes(output)));
-  // Without kernels, there are no counts to go by.
-  return !summary || summary->kernels.empty() ||
-         any_of(summary->kernels, [](const auto &kernel) { return kernel.vgprs > 256; });
-}
-
-/// LLVM 22 hoists a bank switch that follows a barrier above it, and one instruction too far, which
-/// then uses the wrong registers. So an `s_nop` follows instead, and nothing may come between.
-void isolate(Instruction &barrier) {
-  IRBuilder<> builder(&barrier);
-  builder.CreateIntrinsic(Intrinsic::amdgcn_sched_barrier, {builder.getInt32(0)});
-  builder.SetInsertPoint(barrier.getNextNode());
-  builder.CreateIntrinsic(Intrinsic::amdgcn_s_nop, {builder.getInt16(0)});
-  builder.CreateIntrinsic(Intrinsic::amdgcn_sched_barrier, {builder.getInt32(0)});
+Exports exportsOf(const Module &module) {
+  Exports exports;
+  for (const Function &function : module)
+    if (!function.isDeclaration() && !function.isDiscardableIfUnused())
+      exports.emplace_back(function.getName(), passes::isKernel(function));
+  return exports;
 }
 
 class Compilation {
 public:
   explicit Compilation(const Job &job) : job(job) {
-    context.setDiagnosticHandler(
-        std::make_unique<Listener>(job.source.getBufferIdentifier(), messages));
+    collectMessages(context, job.source.getBufferIdentifier(), messages);
   }
 
   std::optional<Product> run() {
@@ -146,14 +71,18 @@ private:
       return false;
     }
     module->setTargetTriple(machine->getTargetTriple());
-    std::string flaws;
-    raw_string_ostream out(flaws);
-    if (verifyModule(*module, &out))
-      fail(job, "invalid IR: " + flaws);
+    requireValid(*module, "invalid IR");
     for (Function &function : *module)
       if (!function.isDeclaration())
         setTarget(function);
     return true;
+  }
+
+  void requireValid(const Module &code, const std::string &complaint) const {
+    std::string flaws;
+    raw_string_ostream out(flaws);
+    if (verifyModule(code, &out))
+      fail(job, complaint + ": " + flaws);
   }
 
   void setTarget(Function &function) const {
@@ -173,14 +102,13 @@ private:
 
   /// Code generation uses up the module.
   std::optional<std::string> emit(Module &code, Emit kind) {
-    if (job.stock || kind == Emit::ir || !job.gpu.starts_with("gfx125") || barriersOf(code).empty())
+    if (job.stock || kind == Emit::ir || !job.gpu.starts_with("gfx125") || !hasBarriers(code))
       return generate(code, kind);
     std::unique_ptr<Module> spare = CloneModule(code);
     std::optional<std::string> output = generate(code, kind);
-    if (!output || !usesBanks(*output, kind))
+    if (!output || !maySwitchBanks(*spare, *output, kind))
       return output;
-    for (Instruction *barrier : barriersOf(*spare))
-      isolate(*barrier);
+    isolateBarriers(*spare);
     messages.remarks.emplace_back(
         "more than 256 VGPRs: the second pass keeps bank switches from crossing barriers");
     return generate(*spare, kind);
@@ -197,17 +125,26 @@ private:
       machine->addPassesToEmitFile(backend, out, nullptr,
                                    kind == Emit::object ? CodeGenFileType::ObjectFile
                                                         : CodeGenFileType::AssemblyFile);
+      Exports exports = exportsOf(code);
       backend.run(code);
+      reportDropped(exports, code);
     }
     return messages.failed ? std::nullopt : std::optional(output.str().str());
   }
 
+  /// Without a word, the back end deletes a function that has a feature which the GPU lacks.
+  void reportDropped(const Exports &exports, const Module &code) {
+    for (const auto &[name, isKernel] : exports)
+      if (!code.getFunction(name))
+        context.diagnose(DiagnosticInfoGeneric(
+            demangle(name) + " cannot be compiled: " + job.gpu +
+                " lacks a feature that --mattr or its \"target-features\" asks for",
+            isKernel ? DS_Error : DS_Warning));
+  }
+
   void placeArrays(Module &code, const passes::ArrayOptions &options) {
     passes::runArrayPass(code, *machine, options);
-    std::string flaws;
-    raw_string_ostream out(flaws);
-    if (verifyModule(code, &out))
-      fail(job, "restep's passes made invalid IR; --private scratch avoids this: " + flaws);
+    requireValid(code, "restep's passes made invalid IR; --private scratch avoids this");
   }
 
   std::optional<std::string> placeArraysAndEmit() {

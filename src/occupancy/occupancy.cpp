@@ -77,11 +77,11 @@ unsigned wavesBySgprs(const Gpu &gpu, unsigned sgprs) {
 } // namespace
 
 std::optional<Gpu> findGpu(std::string_view name, Mode mode) {
+  if (name.starts_with("gfx125") || name == "gfx12-5-generic")
+    return gfx1250;
   unsigned generation = generationOf(name);
   if (generation < 6 || generation > 12)
     return std::nullopt;
-  if (name.starts_with("gfx125"))
-    return gfx1250;
   return generation < 10 ? gcnGpu(name, generation) : rdnaGpu(name, generation, mode);
 }
 

@@ -4,12 +4,9 @@
 // attributor, which would give a shared callee one range before it could be cloned. Arrays are
 // placed last, when unrolling has made all the indices constant that it can.
 
+#include "passes/byte_permutes.h"
 #include "passes/passes.h"
 
-#include <llvm/ADT/SetVector.h>
-#include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -37,59 +34,6 @@ struct BoundsPass : PassInfoMixin<BoundsPass> {
 
   bool clone;
 };
-
-/// The values computed from a right shift, or from a division, which becomes one. Instruction
-/// selection does not see through a load or a phi.
-SetVector<Instruction *> findShiftedValues(Function &function) {
-  SetVector<Instruction *> shifted;
-  for (Instruction &each : instructions(function))
-    if (is_contained({Instruction::LShr, Instruction::AShr, Instruction::UDiv, Instruction::SDiv},
-                     each.getOpcode()))
-      shifted.insert(&each);
-  for (size_t next = 0; next < shifted.size(); ++next)
-    for (User *user : shifted[next]->users())
-      if (!isa<LoadInst, PHINode>(user))
-        shifted.insert(cast<Instruction>(user));
-  return shifted;
-}
-
-/// The same bits, each word passed through an empty piece of assembly.
-Value *opaqueCopy(IRBuilder<> &builder, Value *value) {
-  unsigned bits = value->getType()->getPrimitiveSizeInBits(), count = divideCeil(bits, 32);
-  Type *word = builder.getInt32Ty(), *exact = builder.getIntNTy(bits),
-       *padded = builder.getIntNTy(32 * count);
-  auto *nothing = InlineAsm::get(FunctionType::get(word, word, false), "", "=v,0", false);
-  Value *words =
-      builder.CreateBitCast(builder.CreateZExt(builder.CreateBitCast(value, exact), padded),
-                            FixedVectorType::get(word, count));
-  for (unsigned i = 0; i < count; ++i) {
-    CallInst *copy = builder.CreateCall(nothing, builder.CreateExtractElement(words, i));
-    copy->setDoesNotAccessMemory();
-    copy->setDoesNotThrow();
-    words = builder.CreateInsertElement(words, copy, i);
-  }
-  return builder.CreateBitCast(builder.CreateTrunc(builder.CreateBitCast(words, padded), exact),
-                               value->getType());
-}
-
-/// LLVM 22 makes a wrong `v_perm_b32` from a vector of bytes that it can trace to a right shift: it
-/// takes a byte of the operand where a zero was shifted in. This cuts the trace where a shifted
-/// value is split into narrower elements, and says whether there was any.
-bool hideOriginsOfBytes(Function &function) {
-  bool changed = false;
-  for (Instruction *split : findShiftedValues(function)) {
-    if (!isa<BitCastInst>(split))
-      continue;
-    Value *origin = split->getOperand(0);
-    unsigned width = split->getType()->getScalarSizeInBits();
-    if ((width != 8 && width != 16) || width >= origin->getType()->getScalarSizeInBits())
-      continue;
-    IRBuilder<> builder(split);
-    split->setOperand(0, opaqueCopy(builder, origin));
-    changed = true;
-  }
-  return changed;
-}
 
 struct ArraysPass : PassInfoMixin<ArraysPass> {
   explicit ArraysPass(ArrayOptions options) : options(std::move(options)) {}

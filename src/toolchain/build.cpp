@@ -57,17 +57,23 @@ std::string plainText(StringRef contents) {
   return text;
 }
 
-/// The options for LLVM itself among clang's, which the passes that run later must see.
-Arguments backEndFlags(ArrayRef<std::string> flags) {
-  Arguments found;
-  for (size_t index = 0; index < flags.size(); ++index) {
-    StringRef flag = flags[index];
-    if (flag == "-mllvm" && index + 1 < flags.size() && flags[index + 1] != "-Xclang")
-      found.push_back(flags[++index]);
+/// Some of clang's flags are options for LLVM itself, which the passes that run later must see.
+struct SortedFlags {
+  Arguments forLlvm, forClangOnly;
+};
+
+SortedFlags sortFlags(ArrayRef<std::string> flags) {
+  SortedFlags sorted;
+  while (!flags.empty()) {
+    StringRef flag = flags.consume_front();
+    if (flag == "-mllvm" && !flags.empty() && flags.front() != "-Xclang")
+      sorted.forLlvm.push_back(flags.consume_front());
     else if (flag.consume_front("-mllvm="))
-      found.push_back(flag.str());
+      sorted.forLlvm.push_back(flag.str());
+    else
+      sorted.forClangOnly.push_back(flag.str());
   }
-  return found;
+  return sorted;
 }
 
 } // namespace
@@ -87,8 +93,12 @@ Error Build::prepare() {
   prepared = source = isBitcode(contents) ? contents.str() : plainText(contents);
   if (StringRef(source).trim().empty())
     messages += request.path + ": warning: the file is empty\n";
-  if (!hasFrontEnd() && request.language != "asm-cpp")
+  if (!hasFrontEnd() && request.language != "asm-cpp") {
+    for (const std::string &flag : sortFlags(request.clangFlags).forClangOnly)
+      messages += llvm::formatv(
+          "{0}: warning: '{1}' is ignored, as clang does not read this file\n", request.path, flag);
     return Error::success();
+  }
 
   std::string earlier = messages;
   TRY(runClang(request.explain));
@@ -183,6 +193,8 @@ Error Build::runClang(bool locations) {
   replaceAll(messages, text.path(), request.path);
   if (!output)
     return within(request.path, output.takeError());
+  if (output->empty())
+    return within(request.path, badInput("clang made no code; check the flags after --"));
   prepared = std::move(*output);
   return Error::success();
 }
@@ -205,7 +217,7 @@ Expected<std::string> Build::runCompiler(Arguments arguments, std::string &said)
   // A HIP file is a whole program unless it is to be linked with others.
   if (request.language == "hip" && !llvm::is_contained(request.clangFlags, "-fgpu-rdc"))
     arguments.emplace_back("--amdgpu-internalize-symbols");
-  llvm::append_range(arguments, backEndFlags(request.clangFlags));
+  llvm::append_range(arguments, sortFlags(request.clangFlags).forLlvm);
 
   Expected<std::string> output = run(Tool::compiler, arguments, said);
   if (!output)

@@ -9,6 +9,14 @@ namespace {
 
 namespace amdgpu = llvm::AMDGPU;
 
+/// LLVM takes a misspelt system for none, and then leaves out the kernels' headers.
+bool isAmdgcnTriple(StringRef text) {
+  llvm::Triple triple(llvm::Triple::normalize(text));
+  return triple.isAMDGCN() &&
+         (!triple.isOSUnknown() ||
+          llvm::is_contained<StringRef>({"", "unknown", "none"}, triple.getOSName()));
+}
+
 Error addSetting(Target &target, amdgpu::GPUKind kind, StringRef setting) {
   StringRef name = setting.drop_back(setting.ends_with("+") || setting.ends_with("-"));
   unsigned flag = name == "xnack"     ? amdgpu::FEATURE_XNACK
@@ -16,6 +24,8 @@ Error addSetting(Target &target, amdgpu::GPUKind kind, StringRef setting) {
                                       : amdgpu::FEATURE_NONE;
   if (name == setting || !(amdgpu::getArchAttrAMDGCN(kind) & flag))
     return badInput("{0} has no setting '{1}'", target.processor, setting);
+  if (StringRef(target.id).contains(name))
+    return badInput("the setting '{0}' is given twice", name);
   target.id += ":" + setting.str();
   target.features.push_back(setting.back() + name.str());
   return Error::success();
@@ -32,8 +42,8 @@ Expected<Target> parseTarget(StringRef gpu, StringRef triple, StringRef features
       target.triple = id.take_front(start).rtrim('-');
     id = id.drop_front(start + 1);
   }
-  if (!target.triple.empty() && !llvm::Triple(target.triple).isAMDGCN())
-    return badInput("'{0}' is not an amdgcn triple, such as amdgcn-amd-amdhsa", triple);
+  if (!target.triple.empty() && !isAmdgcnTriple(target.triple))
+    return badInput("'{0}' is not an amdgcn triple, such as amdgcn-amd-amdhsa", target.triple);
 
   auto [name, settings] = id.split(':');
   amdgpu::GPUKind kind = amdgpu::parseArchAMDGCN(name);

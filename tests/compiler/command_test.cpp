@@ -33,6 +33,12 @@ TEST(Build, TakesFilesAsPeopleSaveThem) {
 
     EXPECT_EQ(odd.at("k").codeBytes, plain.at("k").codeBytes) << suffix;
     EXPECT_EQ(odd.at("k").vgprs, plain.at("k").vgprs) << suffix;
+
+    std::string utf16 = "\xFF\xFE";
+    for (char letter : text)
+      utf16 += {letter, '\0'};
+    auto wide = kernelsOf(build(folder.write(std::string("w") + suffix, utf16), "gfx1250"));
+    EXPECT_EQ(wide.at("k").codeBytes, plain.at("k").codeBytes) << suffix;
   }
 }
 
@@ -102,7 +108,6 @@ TEST(Build, ErrorsSayWhereAndWriteNothing) {
            {"a.ll", "target triple = \"x86_64-linux\"", "not an amdgcn target"},
            {"a.ll", "define void @f() \"target-cpu\"=\"gfx900\" { ret void }",
             "compiled for gfx900"},
-
            {"a.ll",
             "define half @f(half %a) { %v = call half @llvm.amdgcn.interp.p2.f16(float 0.0, float "
             "0.0, i32 0, i32 0, i1 0, i32 0)\nret half %v }",
@@ -117,6 +122,12 @@ TEST(Build, ErrorsSayWhereAndWriteNothing) {
            {"a.txt", ir, "its language is unknown"},
            {"a.ll", ir, "unknown feature '.warp'", {"--mattr", "warp"}},
            {"a.ll", ir, "not an amdgcn triple", {"--triple", "r600"}},
+           {"a.ll", ir, "not an amdgcn triple", {"--triple", "amdgcn-amd-amdhas"}},
+           {"a.ll",
+            ir,
+            "error: k cannot be compiled: gfx1250 lacks",
+            {"--mattr", "wavefrontsize64"}},
+           {"a.cl", openCl, "clang made no code", {"--", "-fsyntax-only"}},
            {"a.ll", ir, "needs --emit exe or obj", {"--stepping", "a0", "--emit", "asm"}}}) {
     Outcome outcome = runRestep(Words{"build", folder.write(bad.name, bad.text), "--gpu", "gfx1250",
                                       "-o", folder.path("out")} +
@@ -126,6 +137,41 @@ TEST(Build, ErrorsSayWhereAndWriteNothing) {
     EXPECT_FALSE(llvm::sys::fs::exists(folder.path("out")));
   }
   EXPECT_THAT(tryBuild(folder.path("k.ll"), "gfx9999").err, HasSubstr("unknown GPU 'gfx9999'"));
+  EXPECT_THAT(tryBuild(folder.path("k.ll"), "gfx90a:xnack+:xnack-").err, HasSubstr("given twice"));
+}
+
+TEST(Build, WarnsOfWhatItLeavesOut) {
+  TempDir folder;
+  std::string source = folder.write(
+      "k.ll", ir + R"(define void @dots() "target-features"="+dot7-insts" { ret void })");
+  Outcome outcome = tryBuild(source, "gfx900", {"--", "-mcumode", "-mllvm", "-enable-misched=0"});
+  EXPECT_EQ(kernelsOf(outcome.out).count("k"), 1U);
+  EXPECT_THAT(outcome.err, HasSubstr("warning: dots cannot be compiled: gfx900 lacks"));
+  EXPECT_THAT(outcome.err, HasSubstr("warning: '-mcumode' is ignored"));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("misched")));
+}
+
+TEST(Build, KeepsRemarksOutOfAnOutputOnStandardOutput) {
+  TempDir folder;
+  std::string source = folder.write("k.ll", ir);
+  Outcome outcome =
+      runRestep({"build", source, "--gpu", "gfx1250", "--explain", "-o", "/dev/stdout"});
+  EXPECT_EQ(outcome.out, build(source, "gfx1250"));
+  EXPECT_THAT(outcome.err, HasSubstr("k: waves"));
+}
+
+TEST(Build, GuardsTheBarriersOfAFunctionThatOnlyOtherModulesCall) {
+  TempDir folder;
+  auto remarksFor = [&](const std::string &groupSize) {
+    std::string function =
+        R"(define void @f() "amdgpu-flat-work-group-size"=")" + groupSize + R"(" {
+      call void @llvm.amdgcn.s.barrier()
+      ret void
+    })";
+    return tryBuild(folder.write("k.ll", ir + function), "gfx1250", {"--explain"}).err;
+  };
+  EXPECT_THAT(remarksFor("64,64"), HasSubstr("keeps bank switches from crossing barriers"));
+  EXPECT_THAT(remarksFor("512,512"), Not(HasSubstr("bank switches")));
 }
 
 std::string headerWith(const std::string &fields) {
@@ -223,6 +269,11 @@ TEST(Inspect, OccupancyEqualsLlcs) {
       EXPECT_EQ(kernel.disagreements, Words{}) << name << " on " << gpu;
     }
   }
+}
+
+TEST(Inspect, KnowsTheProcessorsOfGfx125ThatLlvmLacks) {
+  for (const char *name : {"gfx1250-strict", "gfx12-5-generic"})
+    EXPECT_EQ(occupancy::findGpu(name).value().ldsPerGroup, 320U * 1024) << name;
 }
 
 TEST(Inspect, ListsEachObjectOfABundle) {
