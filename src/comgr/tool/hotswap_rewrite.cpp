@@ -117,11 +117,8 @@ Error checkIdempotent(const Invocation &call, const Data &once, Bytes onceBytes)
 
 Error reportSuccess(const Invocation &call, Bytes input, const Data &result) {
   TRY_ASSIGN(ByteVector bytes, result.bytes());
-  if (const char *path = call.output ? call.output : call.dump) {
-    Image image;
-    image.appendView(bytes);
-    TRY(writeFile(path, image));
-  }
+  if (const char *path = call.output ? call.output : call.dump)
+    TRY(writeFile(path, Image::viewOf(bytes)));
   if (!call.output && (call.dump || call.checkIdempotent)) {
     std::puts("REWRITE: SUCCESS");
     return call.checkIdempotent ? checkIdempotent(call, result, bytes) : Error::success();
