@@ -52,7 +52,7 @@ bool matchCompilerIdiom(const Text &text, const Event &event, Births &out) {
     out.definitions.push_back({add, event.at, address});
     return true;
   }
-  if (entry == noPos || address % 4 || !text.functionSymbols[entry])
+  if (entry == noPos || address % 4 || !text.functionSymbols.contains(entry))
     return false;
 
   Inst use = text.decode(at);
@@ -93,7 +93,7 @@ template <typename T> void sortUnique(std::vector<T> &items, auto key) {
 } // namespace
 
 bool isFunctionEntry(const Text &text, Pos at) {
-  if (text.functionSymbols[at])
+  if (text.functionSymbols.contains(at))
     return true;
   auto after = std::ranges::upper_bound(text.landmarks, at, {}, &Landmark::begin);
   bool insideSymbol = after != text.landmarks.begin() && at < after[-1].end;

@@ -1,5 +1,7 @@
 #include "analysis/functions.h"
 
+#include "support/parallel.h"
+
 namespace restep::analysis {
 namespace {
 
@@ -66,6 +68,17 @@ std::vector<Function> group(const Text &text, const Ties &ties, Graph &graph) {
 }
 
 } // namespace
+
+Error Functions::forEach(unsigned jobs, llvm::function_ref<Error(uint32_t, unsigned)> body) const {
+  constexpr size_t batchSize = 16;
+  return parallelFor(llvm::divideCeil(all.size(), batchSize), jobs,
+                     [&](size_t batch, unsigned worker) -> Error {
+                       size_t end = std::min(all.size(), (batch + 1) * batchSize);
+                       for (size_t index = batch * batchSize; index < end; ++index)
+                         TRY(body(index, worker));
+                       return Error::success();
+                     });
+}
 
 Functions findFunctions(const Text &text, Graph &graph) {
   Ties ties(text, graph);

@@ -18,6 +18,9 @@ struct Functions {
   /// Stands for every unresolved transfer's target, in `callers` and `callees`.
   uint32_t anywhere() const { return all.size(); }
 
+  /// Calls `body(function, worker)` for every function, on `jobs` threads.
+  Error forEach(unsigned jobs, llvm::function_ref<Error(uint32_t, unsigned)> body) const;
+
   std::vector<Function> all; ///< By position.
   /// Between functions: calls, and jumps from one to another.
   Adjacency callers, callees;

@@ -20,7 +20,15 @@ struct Modes {
     known = bits ? known | field : known & ~field;
   }
   /// Keeps what also holds in `other`. Returns whether anything was lost.
-  bool merge(const Modes &other);
+  bool merge(Modes other) {
+    if (std::memcmp(this, &other, sizeof other) == 0)
+      return false;
+    uint16_t keptBits = known & other.known & ~(value ^ other.value);
+    uint8_t keptBanks = banks.known & other.banks.known & ~(banks.value ^ other.banks.value);
+    bool lost = keptBits != known || keptBanks != banks.known;
+    *this = {{uint8_t(banks.value & keptBanks), keptBanks}, uint16_t(value & keptBits), keptBits};
+    return lost;
+  }
 
   isa::Banks banks;
   uint16_t value = 0, known = 0;
@@ -28,7 +36,7 @@ struct Modes {
 
 class ModeFlow {
 public:
-  void solve(const Text &text, const Graph &graph, const Functions &functions);
+  void solve(const Text &text, const Graph &graph, const Functions &functions, unsigned jobs);
 
   /// Just before the instruction at `at`, or at the end of `block`.
   Modes before(BlockId block, Pos at) const;
@@ -50,7 +58,6 @@ public:
 private:
   class Solver;
 
-  Modes after(BlockId block) const;
   void applySwitches(BlockId block, Pos from, Pos to, Modes &modes) const;
 
   const Text *text = nullptr;

@@ -11,6 +11,8 @@ using isa::Operand;
 
 /// How far a sequence that builds an address may stretch, in blocks.
 constexpr unsigned sequenceLimit = 16;
+constexpr Pos prefetchWords = 192;
+constexpr size_t nearbyBlocks = 1 << 14;
 
 /// The scalar registers among `registers` that `inst` writes.
 std::optional<Operand> writtenWithin(const Inst &inst, const Operand &registers) {
@@ -27,18 +29,20 @@ bool isConstantTable(const object::Section &section) {
 
 } // namespace
 
-OriginFinder::OriginFinder(const Text &text, const Births &births, const Graph &graph)
-    : text(text), births(births), graph(graph), lastQuestions(graph.blocks.size()),
-      budget(int64_t{text.limit()} * 16 + (1 << 22)) {}
+OriginFinder::OriginFinder(const Text &text, const Births &births, const Graph &graph,
+                           int64_t budget)
+    : budget(budget), text(text), births(births), graph(graph),
+      lastQuestions(std::min(std::bit_ceil(2 * graph.blocks.size()), nearbyBlocks)) {}
 
 Origins OriginFinder::find(Pos at, const Operand &pair) {
   found = {};
   visited.clear();
   asked = pair;
+  askedIn = graph.blockAt(at);
   ++questions;
   found.unknown = !pair.isScalarRegister();
   if (!found.unknown)
-    walk({graph.blockAt(at), at, pair});
+    walk({askedIn, at, pair});
   while (!pending.empty())
     walk(pending.pop_back_val());
   return std::move(found);
@@ -55,6 +59,7 @@ void OriginFinder::walk(Query query) {
     found.computed = true;
     return;
   }
+  text.prefetch(block.begin - std::min(block.begin, prefetchWords));
   const Pos call = block.calls() ? graph.transferOf(block).at : noPos;
   auto mayMatter = [&](Pos at) {
     --budget;
@@ -88,8 +93,8 @@ void OriginFinder::walk(Query query) {
 
 bool OriginFinder::isFirstVisit(BlockId block, const Operand &registers) {
   // A return is followed through its whole function, in the one pair.
-  if (registers == asked)
-    return std::exchange(lastQuestions[block], questions) != questions;
+  if (size_t size = lastQuestions.size(); registers == asked && block + size / 2 - askedIn < size)
+    return std::exchange(lastQuestions[block & (size - 1)], questions) != questions;
   return visited.insert(uint64_t{block} << 32 | registers.code << 8 | registers.count).second;
 }
 

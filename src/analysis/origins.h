@@ -26,10 +26,13 @@ struct Origins {
 
 class OriginFinder {
 public:
-  OriginFinder(const Text &text, const Births &births, const Graph &graph);
+  OriginFinder(const Text &text, const Births &births, const Graph &graph, int64_t budget);
 
   /// The origins of the value in `pair` just before `at`.
   Origins find(Pos at, const isa::Operand &pair);
+
+  /// The steps that are left for all walks together, which keeps them linear.
+  int64_t budget;
 
 private:
   struct Query {
@@ -52,11 +55,11 @@ private:
   Origins found;
   llvm::SmallVector<Query> pending;
   isa::Operand asked;
+  BlockId askedIn = 0;
   uint32_t questions = 0;
-  LargeVector<uint32_t> lastQuestions;   ///< For each block, the last that took `asked` there.
+  /// For each block near `askedIn`, the last question that took `asked` there.
+  std::vector<uint32_t> lastQuestions;
   llvm::SmallDenseSet<uint64_t> visited; ///< All other visits of the present question.
-  /// What is left for all walks together, which keeps them linear.
-  int64_t budget = 0;
 };
 
 } // namespace restep::analysis

@@ -76,15 +76,15 @@ Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &ob
   TRY(program->findControlFlow(jobs));
   bool holdsData = markUnreached(text, graph);
   graph.link();
-  resolveTargets(text, births, graph);
+  resolveTargets(text, births, graph, jobs);
   program->findObstacle(holdsData);
   if (obstacle) {
     markPossiblyLive(text, births, graph);
     graph.link();
-    resolveTargets(text, births, graph);
+    resolveTargets(text, births, graph, jobs);
   }
   functions = findFunctions(text, graph);
-  modes.solve(text, graph, functions);
+  modes.solve(text, graph, functions, jobs);
   return program;
 }
 
@@ -104,7 +104,7 @@ Error Program::findControlFlow(unsigned jobs) {
     graph.split(text, labels, jobs);
 
     applyTraces(births, graph);
-    std::vector<Pos> missed = markLive(text, births, addressTaken, graph);
+    std::vector<Pos> missed = markLive(text, births, addressTaken, graph, jobs);
     if (missed.empty())
       return Error::success();
     if (round == rescanLimit)

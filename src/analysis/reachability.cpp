@@ -1,6 +1,7 @@
 #include "analysis/reachability.h"
 
 #include "isa/encode.h"
+#include "support/parallel.h"
 
 namespace restep::analysis {
 namespace {
@@ -38,6 +39,41 @@ void bypassGateway(const Text &text, const Births &births, Graph &graph, BlockId
   block.target = target;
 }
 
+/// Nearly every block is reached by falling or branching forward, which one pass in order finds.
+/// Adds to `unfinished` the live blocks that may lead elsewhere too.
+void markForward(Graph &graph, BlockId first, BlockId end, std::vector<BlockId> &unfinished) {
+  Block *blocks = graph.blocks.data();
+  for (BlockId id = first; id < end; ++id) {
+    const Block block = blocks[id];
+    if (block.role != Role::live)
+      continue;
+    bool isDone = !block.readsPc && !block.hasTransfer();
+    auto reach = [&](BlockId next) {
+      if (next > id && next < end)
+        blocks[next].role = Role::live;
+      else
+        isDone &= next >= first && next <= id && blocks[next].role == Role::live;
+    };
+    if (block.branches() && isDone)
+      reach(block.target);
+    if (block.fallsThrough)
+      reach(id + 1);
+    if (!isDone)
+      unfinished.push_back(id);
+  }
+}
+
+/// Cuts the blocks into shares of about equal size, each of which starts at a symbol.
+std::vector<BlockId> sharesOf(const Text &text, const Graph &graph) {
+  std::vector<BlockId> cuts = {0};
+  Pos last = 0;
+  for (const Landmark &landmark : text.landmarks)
+    if (landmark.begin - last >= batchWords)
+      cuts.push_back(graph.blockAt(last = landmark.begin));
+  cuts.push_back(graph.blocks.size());
+  return cuts;
+}
+
 bool isPadding(const Text &text, const Block &block) {
   if (block.exit != Class::plain)
     return block.exit == Class::padding;
@@ -50,7 +86,7 @@ bool isPadding(const Text &text, const Block &block) {
 } // namespace
 
 std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> addressTaken,
-                          Graph &graph) {
+                          Graph &graph, unsigned jobs) {
   std::vector<Pos> missed;
   std::vector<BlockId> pending;
   auto reach = [&](BlockId id) {
@@ -68,36 +104,43 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
     }
   };
 
-  auto drain = [&] {
-    while (!pending.empty()) {
-      BlockId id = pending.back();
-      pending.pop_back();
-      const Block &block = graph[id];
-      if (block.readsPc) {
-        for (const Event &event : graph.eventsOf(id)) {
-          const Birth *birth = event.kind == Class::getPc ? births.find(event.at) : nullptr;
-          if (birth && birth->kind == Birth::Kind::code)
-            reachWord(text.wordAt(birth->address), birth->escapes);
-        }
-        bypassGateway(text, births, graph, id);
-      }
-      if (block.exit == Class::call || (block.branches() && block.target == noBlock))
-        reachWord(graph.lastEventOf(id).target, false);
-      else if (block.hasTransfer())
-        llvm::for_each(graph.transferOf(block).targets, reach);
-      graph.forEachSuccessor(id, reach);
-    }
-  };
   for (const Landmark &landmark : text.landmarks) {
     bool isTrampoline =
         landmark.kind != Landmark::Kind::kernel && landmark.name.ends_with(trampolineSuffix);
     if (landmark.kind != Landmark::Kind::data && landmark.name != gatewaySymbol && !isTrampoline)
       reachWord(landmark.begin, false);
-    drain();
   }
   for (Pos at : addressTaken)
     reachWord(at, true);
-  drain();
+
+  std::vector<BlockId> cuts = sharesOf(text, graph);
+  std::vector<std::vector<BlockId>> unfinished(cuts.size() - 1);
+  parallelDo(unfinished.size(), jobs, [&](size_t index, unsigned) {
+    markForward(graph, cuts[index], cuts[index + 1], unfinished[index]);
+  });
+  pending.clear();
+  for (const std::vector<BlockId> &part : unfinished)
+    llvm::append_range(pending, part);
+
+  while (!pending.empty()) {
+    BlockId id = pending.back();
+    pending.pop_back();
+    const Block &block = graph[id];
+    if (block.readsPc) {
+      for (const Event &event : graph.eventsOf(id)) {
+        const Birth *birth = event.kind == Class::getPc ? births.find(event.at) : nullptr;
+        if (birth && birth->kind == Birth::Kind::code)
+          reachWord(text.wordAt(birth->address), birth->escapes);
+      }
+      bypassGateway(text, births, graph, id);
+    }
+    if (block.exit == Class::call || (block.branches() && block.target == noBlock))
+      reachWord(graph.lastEventOf(id).target, false);
+    else if (block.hasTransfer())
+      llvm::for_each(graph.transferOf(block).targets, reach);
+    graph.forEachSuccessor(id, reach);
+  }
+  llvm::sort(missed);
   return missed;
 }
 

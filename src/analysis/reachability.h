@@ -14,7 +14,7 @@ constexpr llvm::StringLiteral trampolineSuffix = ".restep";
 /// Marks every block that execution can reach as live, and those of `addressTaken` as open too.
 /// Returns the places that live code jumps to, but where the scan found no instruction to start.
 std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> addressTaken,
-                          Graph &graph);
+                          Graph &graph, unsigned jobs);
 
 /// Tells the remaining blocks apart as padding, data and dead code. Returns whether any may be
 /// data.

@@ -72,23 +72,25 @@ Operand Scratch::claim(const Operand &operand) {
 std::optional<Operand> Scratch::deadVgprs(unsigned count, bool inEveryLane) {
   const Live &live = prepare().live;
   unsigned allocation = allocationOf(registers.program, state->function);
-  std::optional<Operand> busy;
+  isa::RegisterSet used = inEveryLane ? live.read : live.active;
+  used.merge(taken);
+  constexpr unsigned vgpr0 = isa::code::vgpr0;
+  const unsigned end = live.read.endWithin(vgpr0 + allocation, vgpr0 + isa::vgprCount);
   // Starting in the bank that results go to saves switches.
-  unsigned first = state->modes.banks.of(isa::Role::dst) * isa::bankSize;
-  unsigned end = live.read.endWithin(isa::vgpr(allocation).code, isa::vgpr(isa::vgprCount).code) -
-                 isa::code::vgpr0;
-  end = llvm::alignTo(end, stepFor(count));
-  first = first < end ? first : 0;
-  for (unsigned offset = 0; offset < end; offset += stepFor(count)) {
-    Operand candidate = isa::vgpr(first + offset - (first + offset < end ? 0 : end), count);
-    if ((inEveryLane ? live.read : live.active).overlaps(candidate) || taken.overlaps(candidate))
-      continue;
-    // One that is dead but read later is written in between, so it exists too.
-    if (candidate.vgpr() + count > allocation && !live.read.has(candidate.end() - 1))
-      continue;
-    if (isIdle(candidate))
-      return candidate;
-    busy = busy.value_or(candidate);
+  const unsigned first = vgpr0 + state->modes.banks.of(isa::Role::dst) * isa::bankSize;
+  std::optional<Operand> busy;
+  for (auto [from, to] : {std::pair(first, end), std::pair(vgpr0, std::min(first, end))}) {
+    for (unsigned code = from; (code = llvm::alignTo(used.nextAbsent(code), stepFor(count))) < to;
+         code += stepFor(count)) {
+      Operand candidate = isa::vgpr(code - vgpr0, count);
+      // One that is dead but read later is written in between, so it exists too.
+      if (used.overlaps(candidate) ||
+          (candidate.vgpr() + count > allocation && !live.read.has(candidate.end() - 1)))
+        continue;
+      if (isIdle(candidate))
+        return candidate;
+      busy = busy.value_or(candidate);
+    }
   }
   return busy;
 }

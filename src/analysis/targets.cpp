@@ -1,6 +1,7 @@
 #include "analysis/targets.h"
 
 #include "analysis/origins.h"
+#include "support/parallel.h"
 
 #include <llvm/ADT/DenseMap.h>
 
@@ -31,18 +32,20 @@ public:
         budget(int64_t{text.limit()} * 4 + (1 << 20)) {}
 
   /// Returns whether it found a target that the graph lacked.
-  bool findOrigins() {
-    OriginFinder finder(text, births, graph);
+  bool findOrigins(unsigned jobs) {
+    // Which walks a spent budget cuts short must not depend on the threads.
+    if (!walkBack(jobs) && jobs != 1)
+      walkBack(1);
     bool grew = isReshaped = jumpsGrew = false;
     for (size_t index = 0; index < origins.size(); ++index) {
       Transfer &transfer = graph.transfers[index];
       const Block &block = graph[transfer.block];
-      if (!block.isCode() || block.exit == Class::call)
+      if (!isIndirect(block))
         continue;
-      isa::Inst inst = text.decode(transfer.at);
-      Origins &found = origins[index] = finder.find(transfer.at, inst.operand(block.calls()));
+      Origins &found = origins[index];
       transfer.computed = found.computed;
-      transfer.unknown = found.unknown || found.computed || inst.op == isa::Op::s_rfe_i64;
+      transfer.unknown = found.unknown || found.computed ||
+                         graph.lastEventOf(transfer.block).op == isa::Op::s_rfe_i64;
       transfer.reused = found.reused;
       llvm::sort(found.addresses);
       found.addresses.erase(llvm::unique(found.addresses), found.addresses.end());
@@ -80,6 +83,29 @@ public:
   bool jumpsGrew = false;
 
 private:
+  static bool isIndirect(const Block &block) { return block.isCode() && block.exit != Class::call; }
+
+  /// Returns whether all walks together kept within their budget.
+  bool walkBack(unsigned jobs) {
+    constexpr size_t batch = 16;
+    const int64_t steps = int64_t{text.limit()} * 16 + (1 << 22);
+    size_t batches = llvm::divideCeil(origins.size(), batch);
+    std::vector<OriginFinder> finders(workersFor(batches, jobs), {text, births, graph, steps});
+    parallelDo(batches, jobs, [&](size_t first, unsigned worker) {
+      for (size_t index = first * batch; index < std::min(origins.size(), (first + 1) * batch);
+           ++index) {
+        const Transfer &transfer = graph.transfers[index];
+        if (const Block &block = graph[transfer.block]; isIndirect(block))
+          origins[index] =
+              finders[worker].find(transfer.at, text.decode(transfer.at).operand(block.calls()));
+      }
+    });
+    int64_t spent = 0;
+    for (const OriginFinder &finder : finders)
+      spent += steps - finder.budget;
+    return spent < steps;
+  }
+
   bool addTarget(Transfer &transfer, BlockId target) {
     auto place = std::ranges::lower_bound(transfer.targets, target);
     if (place != transfer.targets.end() && *place == target)
@@ -217,11 +243,11 @@ private:
 
 } // namespace
 
-void resolveTargets(const Text &text, const Births &births, Graph &graph) {
+void resolveTargets(const Text &text, const Births &births, Graph &graph, unsigned jobs) {
   Resolver resolver(text, births, graph);
   unsigned pass = 0;
   do {
-    if (resolver.findOrigins())
+    if (resolver.findOrigins(jobs))
       resolver.jumpsGrew ? graph.link() : graph.linkCalls();
   } while (resolver.isReshaped && ++pass < passLimit);
   resolver.settle();

@@ -86,10 +86,10 @@ void Text::findLandmarks() {
   std::ranges::sort(landmarks, {}, [](const Landmark &landmark) {
     return std::tuple(landmark.begin, landmark.kind, !landmark.isGlobal, landmark.name);
   });
-  functionSymbols = Bitmap(limit());
+  functionSymbols.reserve(landmarks.size());
   for (const Landmark &landmark : landmarks)
     if (landmark.kind != data)
-      functionSymbols.set(landmark.begin);
+      functionSymbols.insert(landmark.begin);
 }
 
 Pos Text::wordHolding(uint64_t address) const {

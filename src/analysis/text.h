@@ -5,6 +5,8 @@
 #include "isa/instruction.h"
 #include "object/code_object.h"
 
+#include <llvm/ADT/DenseSet.h>
+
 namespace restep::analysis {
 
 struct CodeSection {
@@ -79,7 +81,7 @@ public:
   std::vector<CodeSection> sections;          ///< By position.
   std::vector<CodeSection> sectionsByAddress; ///< The same ones.
   std::vector<Landmark> landmarks;            ///< By position, kernels first.
-  Bitmap functionSymbols;                     ///< Where kernels and functions with symbols begin.
+  llvm::DenseSet<Pos> functionSymbols;        ///< Where kernels and functions with symbols begin.
 
   // Filled by scanText().
   LargeVector<Event> events;

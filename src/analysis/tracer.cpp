@@ -168,7 +168,7 @@ private:
                                  (slot.value.kind != Value::Kind::derived &&
                                   slot.value.bits == *latest);
                         }) &&
-           entry != noPos && text.functionSymbols[entry];
+           entry != noPos && text.functionSymbols.contains(entry);
   }
 
   void compute(const Inst &inst, Pos at, Path &path) {

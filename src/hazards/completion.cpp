@@ -11,7 +11,16 @@ using isa::Inst;
 /// padding and jumps come between afterwards.
 constexpr unsigned placedWithin = 256, foundWithin = 16 * placedWithin;
 
-bool touches(const Inst &inst, const isa::RegisterSet &results) {
+bool touches(const Node &node, const isa::RegisterSet &results) {
+  const Inst &inst = node.inst;
+  if (inst.family() <= isa::Family::smem)
+    return false;
+  auto isResult = [&](const isa::Operand &operand) {
+    return operand.isVgpr() && results.overlaps(operand);
+  };
+  if (node.product)
+    return llvm::any_of(*node.product, isResult) ||
+           (inst.isScaled() && llvm::any_of(isa::scalesOf(inst), isResult));
   return llvm::any_of(isa::Uses(inst), [&](const isa::Use &use) {
     return use.registers.isVgpr() && (inst.has(isa::indexed) || results.overlaps(use.registers));
   });
@@ -27,14 +36,14 @@ Node *findMissingWait(Stream &stream, Node *at) {
     const Inst &inst = at->inst;
     if (idle && (isa::drains(inst, isa::Counter::valuResult) || at->padding.waitsForResults))
       return nullptr;
-    if (idle && (touches(inst, results) || idle > (stream.isEdited() ? placedWithin : foundWithin)))
+    if (idle && (touches(*at, results) || idle > (stream.isEdited() ? placedWithin : foundWithin)))
       return prefix ? prefix : at;
     if (inst.has(isa::narrowFloatProduct)) {
-      results.add(inst.operand(0));
+      results.add((*at->product)[0]);
       at->isCovered = true;
       idle = 0;
     }
-    prefix = inst.info().kind == isa::Class::matrix && !isa::isProduct(inst) ? at : nullptr;
+    prefix = inst.info().kind == isa::Class::matrix && !at->product ? at : nullptr;
 
     next.clear();
     if (!stream.successors(at, next) || next.size() != 1)

@@ -14,23 +14,21 @@ struct Gap {
   unsigned beforeProduct, beforeValu;
 };
 
-Gap gapAfter(const Inst &product) {
+Gap gapAfter(const Inst &product, const ProductOperands &operands) {
   if (isa::isSparse(product))
     return product.has(isa::integerProduct) ? Gap{5, 8} : Gap{3, 2};
   if (product.op == Op::v_wmma_f32_16x16x4_f32)
     return {0, 0};
   // In a product of 128 terms, only 8-bit elements fill 16 registers. M=32 has two such As.
-  bool hasBytes = product.operand(2).count == 16 ||
-                  (product.operand(1).count == 16 && product.op != Op::v_wmma_f32_32x16x128_f4);
+  bool hasBytes = operands[2].count == 16 ||
+                  (operands[1].count == 16 && product.op != Op::v_wmma_f32_32x16x128_f4);
   return hasBytes || product.has(isa::integerProduct) ? Gap{9, 8} : Gap{5, 4};
 }
 
 class Producer {
 public:
-  Producer(Stream &stream, Node *node) : stream(stream), node(node), gap(gapAfter(node->inst)) {
-    for (unsigned index = 0; index < operands.size(); ++index)
-      operands[index] = node->inst.operand(index);
-  }
+  Producer(Stream &stream, Node *node)
+      : stream(stream), node(node), operands(*node->product), gap(gapAfter(node->inst, operands)) {}
 
   /// Calls `report(consumer, missing)` for each instruction that comes too soon on some path.
   void findConsumers(auto report) const {
@@ -67,18 +65,19 @@ private:
     if (!isa::isVectorAlu(at->inst.family()))
       return slots;
     // A prefix that stands apart is judged as the product after it, from which nothing may part it.
-    bool isPrefix = at->inst.info().kind == isa::Class::matrix && !isa::isProduct(at->inst);
-    unsigned needed = gapBefore(isPrefix && !at->endsBlock ? at[1].inst : at->inst);
+    bool isPrefix = at->inst.info().kind == isa::Class::matrix && !at->product;
+    unsigned needed = gapBefore(isPrefix && !at->endsBlock ? at[1] : *at);
     if (slots < needed)
       report(at, needed - slots);
     return std::max(slots, needed) + !isPrefix;
   }
 
-  unsigned gapBefore(const Inst &inst) const {
+  unsigned gapBefore(const Node &consumer) const {
+    const Inst &inst = consumer.inst;
     const Operand &result = operands[0];
-    if (isa::isProduct(inst)) {
-      bool depends = result.mayOverlap(inst.operand(1)) || result.mayOverlap(inst.operand(2)) ||
-                     (isa::isSparse(inst) && result.mayOverlap(inst.operand(3)));
+    if (const ProductOperands *inputs = consumer.product) {
+      bool depends = result.mayOverlap((*inputs)[1]) || result.mayOverlap((*inputs)[2]) ||
+                     (isa::isSparse(inst) && result.mayOverlap((*inputs)[3]));
       if (inst.isScaled())
         for (const Operand &scale : isa::scalesOf(inst))
           depends |= result.mayOverlap(scale);
@@ -96,8 +95,8 @@ private:
 
   Stream &stream;
   Node *node;
+  const ProductOperands &operands;
   Gap gap;
-  std::array<Operand, 4> operands;
 };
 
 } // namespace

@@ -13,16 +13,25 @@ std::vector<Node> &Stream::nodesOf(BlockId id) {
     return nodes;
   const analysis::Block &block = program.graph[id];
   const Edit *edit = edits ? edits->from(block.begin) : nullptr;
-  nodes.reserve(block.end - block.begin);
+  size_t count = block.end - block.begin;
+  for (const Edit *each = edit; edits && each != edits->end() && each->at < block.end; ++each)
+    count += each->count;
+  nodes.reserve(count);
+  auto add = [&](const isa::Inst &inst, Pos at, uint16_t step) {
+    Node &node = nodes.emplace_back(inst, Padding{at, step}, id);
+    if (isa::isProduct(inst))
+      node.product = &operands.emplace_back(
+          ProductOperands{inst.operand(0), inst.operand(1), inst.operand(2), inst.operand(3)});
+  };
   program.forEachInst(id, [&](Pos at, const isa::Inst &inst) {
     uint16_t step = 0;
     if (edits && edit != edits->end() && edit->at == at) {
       for (const isa::Inst &added : edits->codeOf(*edit))
-        nodes.push_back({added, {at, step++}, id});
+        add(added, at, step++);
       if (edit++->replacedWords)
         return;
     }
-    nodes.push_back({inst, {at, step}, id});
+    add(inst, at, step);
   });
   nodes.back().endsBlock = true;
   return nodes;
@@ -51,7 +60,7 @@ std::vector<Node *> Stream::products() {
     if (!program.graph[id].hasMatrix || !program.graph[id].isCode())
       continue;
     for (Node &node : nodesOf(id))
-      if (isa::isProduct(node.inst))
+      if (node.product)
         found.push_back(&node);
   }
   return found;
@@ -83,9 +92,10 @@ rules::Edits withPaddings(const rules::Edits &edits, ArrayRef<Padding> paddings)
     }
   };
   for (const Edit &edit : edits.list) {
-    for (uint32_t step = 0; step <= edit.count; ++step) {
+    for (uint32_t step = 0, next = 0; step <= edit.count; step = next) {
       padUpTo(edit.at, step);
-      result.add(edit.at, edits.codeOf(edit).drop_front(step).take_front(1), edit.replacedWords);
+      next = !paddings.empty() && paddings[0].at == edit.at ? paddings[0].step : edit.count + 1;
+      result.add(edit.at, edits.codeOf(edit).take_front(next).drop_front(step), edit.replacedWords);
     }
   }
   padUpTo(analysis::noPos, 0);

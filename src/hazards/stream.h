@@ -5,6 +5,8 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <deque>
+
 namespace restep::hazards {
 
 using analysis::BlockId;
@@ -18,12 +20,16 @@ struct Padding {
   bool waitsForResults = false;
 };
 
+/// D, A, B, and C or the sparse index.
+using ProductOperands = std::array<isa::Operand, 4>;
+
 struct Node {
   isa::Inst inst;
   Padding padding;
   BlockId block = 0;
   bool endsBlock = false; ///< Otherwise the next node in memory follows it.
   bool isCovered = false; ///< A product for which a completion wait has been found or added.
+  const ProductOperands *product = nullptr; ///< Set if it is one.
 
   auto place() const { return std::pair(padding.at, padding.step); }
 };
@@ -57,6 +63,7 @@ private:
   const analysis::Function &function;
   const rules::Edits *edits;
   llvm::DenseMap<BlockId, std::vector<Node>> decoded;
+  std::deque<ProductOperands> operands;
 };
 
 /// `edits` with `paddings` made part of them.

@@ -49,4 +49,11 @@ unsigned RegisterSet::endWithin(unsigned first, unsigned end) const {
   return end;
 }
 
+unsigned RegisterSet::nextAbsent(unsigned code) const {
+  for (; code < capacity; code = (code | 63) + 1)
+    if (uint64_t absent = ~words[code / 64] >> code % 64)
+      return code + std::countr_zero(absent);
+  return capacity;
+}
+
 } // namespace restep::isa

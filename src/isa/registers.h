@@ -120,6 +120,8 @@ public:
   }
   /// One more than the highest code from `first` up to `end` in the set, or `first` if none is.
   unsigned endWithin(unsigned first, unsigned end) const;
+  /// The first code from `code` on that is not in the set, or else `capacity`.
+  unsigned nextAbsent(unsigned code) const;
 
   bool empty() const { return *this == RegisterSet(); }
   /// Returns whether the set grew.

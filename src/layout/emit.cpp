@@ -167,7 +167,10 @@ private:
                         : replace(branch.at, branch.words, wordsOf(jump));
       overhead.words += 1 - branch.words;
     } else if (text.addressOf(branch.target) != oldAddressOf(branch.at + 1) + distance) {
-      patch(branch.at, (text.word(branch.at) & 0xffff0000) | static_cast<uint16_t>(distance / 4));
+      // Only a call has an operand to keep. Reading the code costs a cache miss.
+      uint32_t word =
+          branch.kind == Class::call ? text.word(branch.at) : isa::infoOf(branch.op).encoding;
+      patch(branch.at, (word & 0xffff0000) | static_cast<uint16_t>(distance / 4));
     }
     return Error::success();
   }

@@ -1,6 +1,7 @@
 #include "rewrite/costs.h"
 
 #include "isa/encode.h"
+#include "support/parallel.h"
 
 namespace restep::rewrite {
 namespace {
@@ -124,20 +125,21 @@ void addGrownKernels(const Program &program, const object::ObjectChanges &change
 
 void measureCosts(const Program &program, const Survey &survey, const Editing &editing,
                   ArrayRef<layout::Overhead> overheads, const object::ObjectChanges &changes,
-                  std::vector<Owner> owners, Findings &findings, Costs &costs) {
+                  std::vector<Owner> owners, Findings &findings, Costs &costs, unsigned jobs) {
   addGrownKernels(program, changes, owners, findings);
   costs.instructionsByRule = editing.instructionsByRule;
   for (const layout::Overhead &overhead : overheads)
     costs.instructionsByRule[static_cast<size_t>(Rule::addPc)] += overhead.instructionsForAddPc;
 
   costs.functions.resize(owners.size());
-  uint32_t previous = ~0U;
-  for (auto [owner, cost] : llvm::zip(owners, costs.functions)) {
+  parallelDo(owners.size(), jobs, [&](size_t index, unsigned) {
+    const Owner &owner = owners[index];
+    FunctionCost &cost = costs.functions[index];
     uint32_t function = program.functionIndexAt(owner.begin);
     std::vector<Total> totals = totalsOf(editing.edits[function], owner, survey.sites[function]);
     // Where several symbols share a function, the first is charged for its layout.
-    layout::Overhead overhead =
-        std::exchange(previous, function) != function ? overheads[function] : layout::Overhead{};
+    bool isFirst = !index || program.functionIndexAt(owners[index - 1].begin) != function;
+    layout::Overhead overhead = isFirst ? overheads[function] : layout::Overhead{};
     cost.instructions = totals.back().instructions + overhead.instructions;
     cost.bytes = (totals.back().words + overhead.words) * 4;
     if (totals.size() > 1)
@@ -152,7 +154,7 @@ void measureCosts(const Program &program, const Survey &survey, const Editing &e
       cost.sgprs.after = needs.sgprs;
       cost.scratchBytes.after = needs.scratchBytes;
     }
-  }
+  });
 }
 
 } // namespace restep::rewrite

@@ -76,7 +76,7 @@ Expected<Editing> makeEdits(const analysis::Program &program, analysis::Headroom
   editing.needs.resize(functions.size() + 1);
   std::vector<Editor> editors(workersFor(functions.size(), jobs),
                               Editor(program, headrooms, settings));
-  TRY(forEachFunction(program, jobs, [&](uint32_t index, unsigned worker) {
+  TRY(program.functions.forEach(jobs, [&](uint32_t index, unsigned worker) {
     return editors[worker].edit(functions[index], survey.sites[index], editing.edits[index],
                                 editing.needs[index]);
   }));

@@ -41,7 +41,7 @@ public:
     TRY(program->checkDecodable());
     declareResources(*program, headrooms, editing.needs, changes);
     measureCosts(*program, found, editing, overheads, changes, std::move(owners), result.findings,
-                 result.costs);
+                 result.costs, options.jobs);
     TRY_ASSIGN(result.output,
                object::writeObject(object, changes, settings.rules.has(Rule::revisionTag),
                                    result.findings.warnings));

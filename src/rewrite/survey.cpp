@@ -13,8 +13,6 @@ using analysis::Pos;
 using analysis::Program;
 using rules::Rule;
 
-constexpr size_t functionsPerBatch = 16;
-
 /// What a thread finds beside the sites of the function at hand.
 struct Extras {
   std::vector<rules::Notice> notices;
@@ -64,23 +62,11 @@ void describe(const Program &program, ArrayRef<rules::Notice> notices,
 
 } // namespace
 
-Error forEachFunction(const Program &program, unsigned jobs,
-                      llvm::function_ref<Error(uint32_t, unsigned)> body) {
-  size_t count = program.functions.all.size();
-  return parallelFor(llvm::divideCeil(count, functionsPerBatch), jobs,
-                     [&](size_t batch, unsigned worker) -> Error {
-                       for (size_t index = batch * functionsPerBatch;
-                            index < std::min(count, (batch + 1) * functionsPerBatch); ++index)
-                         TRY(body(index, worker));
-                       return Error::success();
-                     });
-}
-
 Survey survey(const Program &program, const rules::Settings &settings, unsigned jobs) {
   Survey result;
   result.sites.resize(program.functions.all.size());
   std::vector<Extras> extras(workersFor(result.sites.size(), jobs));
-  llvm::cantFail(forEachFunction(program, jobs, [&](uint32_t index, unsigned worker) {
+  llvm::cantFail(program.functions.forEach(jobs, [&](uint32_t index, unsigned worker) {
     const analysis::Function &function = program.functions.all[index];
     std::vector<rules::Site> &sites = result.sites[index];
     rules::findSites(program, function, settings, sites, extras[worker].notices);

@@ -18,8 +18,4 @@ Survey survey(const analysis::Program &program, const rules::Settings &settings,
 Findings summarise(const analysis::Program &program, const Survey &survey, bool listSites,
                    std::vector<analysis::Owner> &owners);
 
-/// Calls `body(function, worker)` for every function, on `jobs` threads.
-Error forEachFunction(const analysis::Program &program, unsigned jobs,
-                      llvm::function_ref<Error(uint32_t, unsigned)> body);
-
 } // namespace restep::rewrite

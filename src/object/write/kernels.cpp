@@ -91,19 +91,21 @@ Expected<std::vector<Splice>> metadataSplices(const CodeObject &object,
 }
 
 /// Appends `note` to `out`, taking the splices that lie in it from the front of `splices`.
-void appendSpliced(ByteVector &out, const Note &note, ArrayRef<Splice> &splices) {
-  size_t headerAt = out.size();
-  llvm::append_range(out, note.header);
+void appendSpliced(Image &out, const Note &note, ArrayRef<Splice> &splices) {
+  Image contents;
   const uint8_t *from = note.contents.begin();
   while (!splices.empty() && splices.front().old.begin() < note.contents.end()) {
     const Splice &next = splices.consume_front();
-    out.insert(out.end(), from, next.old.begin());
-    llvm::append_range(out, next.replacement);
+    contents.appendView({from, next.old.begin()});
+    contents.append(asBytes(next.replacement).vec());
     from = next.old.end();
   }
-  out.insert(out.end(), from, note.contents.end());
-  store<uint32_t>(&out[headerAt + offsetof(Elf64_Nhdr, n_descsz)],
-                  out.size() - headerAt - note.header.size());
+  contents.appendView({from, note.contents.end()});
+
+  ByteVector header = note.header.vec();
+  store<uint32_t>(&header[offsetof(Elf64_Nhdr, n_descsz)], contents.size());
+  out.append(std::move(header));
+  out.append(std::move(contents));
 }
 
 } // namespace
@@ -151,13 +153,12 @@ Error updateMetadata(Draft &draft, const ObjectChanges &changes, bool tagAsA0) {
       continue;
     ArrayRef<Splice> inside(&*first, last - first);
     TRY_ASSIGN(std::vector<Note> notes, readNotes(section));
-    ByteVector spliced;
-    spliced.reserve(section.size + 8 * inside.size());
+    Image spliced;
     for (const Note &note : notes) {
       appendSpliced(spliced, note, inside);
-      spliced.resize(llvm::alignTo(spliced.size(), noteAlignment(section)));
+      spliced.padTo(llvm::alignTo(spliced.size(), noteAlignment(section)));
     }
-    draft.replace(draft.object.indexOf(section), Image(std::move(spliced)));
+    draft.replace(draft.object.indexOf(section), std::move(spliced));
   }
   return Error::success();
 }
