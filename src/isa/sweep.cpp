@@ -46,7 +46,7 @@ public:
     size_t known = 0;
     for (size_t chain = 0; chain < chainCount; ++chain) {
       size_t begin = chain * length, end = begin + length;
-      known = join(begin, known, at[chain]);
+      known = join(begin, end, at[chain], known);
       while (known < end)
         known = step(known);
     }
@@ -54,15 +54,18 @@ public:
   }
 
 private:
-  /// Corrects the chain that guessed `begin` and got as far as `reached`, given the true start
-  /// `known`. Returns the first true start that has no note yet.
-  size_t join(size_t begin, size_t known, size_t reached) const {
-    for (size_t checked = begin;; known = step(known)) {
-      for (; checked < std::min(known, reached); ++checked)
+  /// Corrects the chain that ran from a guess at `begin` to `reached`, given the true start
+  /// `known`. The notes from `end` on are another chain's. Returns the first true start that is
+  /// left to do.
+  size_t join(size_t begin, size_t end, size_t reached, size_t known) const {
+    const size_t noted = std::min(reached, end);
+    for (size_t checked = begin;; known = step(known), ++checked) {
+      for (; checked < std::min(known, noted); ++checked)
         notes[checked] = 0;
-      if (known >= reached || notes[known])
-        return std::max(known, reached);
-      ++checked;
+      if (known >= noted)
+        return known;
+      if (notes[known])
+        return reached;
     }
   }
 
