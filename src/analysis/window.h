@@ -15,12 +15,16 @@ public:
   /// Moves to the window around `block`. Returns false if it was there already.
   bool moveTo(const Program &program, BlockId block) {
     const Function &function = program.functions.all[program.graph[block].function];
-    bool isNarrow = width == Width::narrow && function.end - function.begin > smallFunctionWords;
-    BlockId coreBlocks = isNarrow ? 4 : 1024, marginBlocks = isNarrow ? 4 : 256;
-    BlockId core = block - (block - function.firstBlock) % coreBlocks;
-    if (core == currentCore)
+    if (block - core < coreBlocks && block < end)
       return false;
-    currentCore = core;
+    bool isNarrow = width == Width::narrow && function.end - function.begin > smallFunctionWords;
+    BlockId marginBlocks = isNarrow ? leastCore : 256;
+    // Where questions come thick, margins would be most of the work. So a narrow window grows.
+    bool isNext = block + coreBlocks - core < 3 * coreBlocks;
+    coreBlocks = !isNarrow ? largestCore
+                 : isNext  ? std::min(2 * coreBlocks, largestCore)
+                           : leastCore;
+    core = block - (block - function.firstBlock) % coreBlocks;
     begin = core - std::min(core - function.firstBlock, marginBlocks);
     end = std::min(core + coreBlocks + marginBlocks, function.endBlock);
     return true;
@@ -33,8 +37,9 @@ public:
 
 private:
   static constexpr Pos smallFunctionWords = 16 * 1024;
+  static constexpr BlockId leastCore = 4, largestCore = 1024;
   Width width;
-  BlockId currentCore = noBlock;
+  BlockId core = 0, coreBlocks = 0;
 };
 
 /// Adds what `use` may touch, which for an indexed instruction is everything from there up.

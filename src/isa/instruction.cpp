@@ -7,18 +7,6 @@ namespace {
 
 constexpr unsigned scaledBodyBit = 64;
 
-/// How the bits of a field become a source code.
-struct Coding {
-  uint8_t width, shift;
-  uint16_t base;
-};
-
-const Coding &codingOf(FieldKind kind) {
-  static constexpr Coding codings[] = {{7, 0, 0}, {6, 1, 0},           {8, 0, 0},
-                                       {9, 0, 0}, {8, 0, code::vgpr0}, {7, 1, code::vgpr0}};
-  return codings[static_cast<unsigned>(kind)];
-}
-
 bool isDppCode(unsigned code) { return sourceMarks[code] == dpp; }
 
 /// The word after the fixed part holds the literal, or the DPP controls.
@@ -51,46 +39,53 @@ unsigned memoryRegisters(const Inst &inst, const Field &field) {
   return index == 1 || index == 2 ? registersOf(formatsOf(inst)[index - 1]) : field.registers;
 }
 
-/// Keeps in registers what all fields of an instruction have in common.
-class OperandReader {
-public:
-  explicit OperandReader(const Inst &inst)
-      : inst(inst), info(inst.info()), body(&inst.words[inst.isScaled() ? scaledBodyBit / 32 : 0]),
-        banks(inst.banks), varies(info.has(countsVary)) {}
+/// With `isSimple`, the instruction has no Trait::oddFields, nothing after its fixed part, and
+/// known banks. The analyses spend most of their time here, so that case is compiled on its own.
+template <bool isSimple>
+[[gnu::always_inline]] inline Operand operandIn(const Inst &inst, const OpInfo &info,
+                                                unsigned index) {
+  const Field &field = info.fields[index];
+  unsigned bit = field.bit + (!isSimple && inst.isScaled() ? scaledBodyBit : 0);
+  unsigned number = inst.words[bit / 32] >> bit % 32 & field.mask;
+  uint8_t count = !isSimple && info.has(countsVary) ? countOf(inst, index) : field.registers;
+  if (!isSimple && field.kind == FieldKind::sgprPair)
+    number *= 2;
+  else if (!isSimple && field.kind == FieldKind::dualDestY)
+    number = number * 2 + !inst.bits(56, 1);
+  else if (!isSimple && field.kind == FieldKind::source && isDppCode(number))
+    number = code::vgpr0 + (inst.words[extraWordOf(inst)] & 0xff);
+  number += field.base;
 
-  [[gnu::always_inline]] Operand operator[](unsigned index) const {
-    const Field field = info.fields[index];
-    const Coding coding = codingOf(field.kind);
-    unsigned raw = body[field.bit / 32] >> field.bit % 32 & ((1U << coding.width) - 1);
-    unsigned number = coding.base + (raw << coding.shift);
-    auto count = static_cast<uint8_t>(varies ? countOf(inst, index) : field.registers);
-    if (number >= code::vgpr0)
-      return vgprOf(field, field.kind == FieldKind::dualDestY ? number + !inst.bits(56, 1) : number,
-                    count);
-    // Hardware ignores the low bits of a scalar tuple's number.
-    if (number < code::null)
-      return sgpr(number & (count < 2 ? ~0U : count == 2 ? ~1U : ~3U), count);
-    if (number == code::literal)
-      return {code::literal, count, Role::none, inst.words[extraWordOf(inst)]};
-    if (isDppCode(number) && field.kind == FieldKind::source)
-      return vgprOf(field, code::vgpr0 + (inst.words[extraWordOf(inst)] & 0xff), count);
-    return sgpr(number, count);
-  }
-
-private:
-  Operand vgprOf(Field field, unsigned number, uint8_t count) const {
-    number &= ~(field.halfSelect * 0x80U);
-    if (!banks.knows(field.role)) [[unlikely]]
+  if (number >= code::vgpr0) {
+    number &= ~(!isSimple && field.halfSelect ? 0x80U : 0);
+    if (!isSimple && !inst.banks.knows(field.role))
       return {static_cast<uint16_t>(number), count, field.role};
-    return sgpr(number + bankSize * banks.of(field.role), count);
+    return sgpr(number + bankSize * inst.banks.of(field.role), count);
   }
+  // Hardware ignores the low bits of a scalar tuple's number.
+  if (count > 1 && number < code::null)
+    number &= count == 2 ? ~1U : ~3U;
+  return {static_cast<uint16_t>(number), count, Role::none,
+          !isSimple && number == code::literal ? inst.words[extraWordOf(inst)] : 0};
+}
 
-  const Inst &inst;
-  const OpInfo &info;
-  const uint32_t *body;
-  Banks banks;
-  bool varies;
-};
+bool isSimple(const Inst &inst, const OpInfo &info) {
+  return !info.has(oddFields) && inst.size == info.words && inst.banks.known == 0xff;
+}
+
+[[gnu::always_inline]] inline Use *addUse(Use *out, const Operand &operand, Access access) {
+  if (operand.isRegister() && operand.count) [[likely]]
+    *out++ = {operand, access};
+  else if (operand.code == code::vccZero)
+    *out++ = {vcc, access};
+  return out;
+}
+
+template <bool isSimple> Use *addFields(Use *__restrict out, const Inst &inst, const OpInfo &info) {
+  for (unsigned index = 0; index < info.fieldCount; ++index)
+    out = addUse(out, operandIn<isSimple>(inst, info, index), info.fields[index].access);
+  return out;
+}
 
 } // namespace
 
@@ -98,7 +93,10 @@ bool Inst::hasDpp() const {
   return has(takesDpp) && isDppCode(bits(info().words == 1 ? 0 : 32, 9));
 }
 
-Operand Inst::operand(unsigned index) const { return OperandReader(*this)[index]; }
+Operand Inst::operand(unsigned index) const {
+  return isSimple(*this, info()) ? operandIn<true>(*this, info(), index)
+                                 : operandIn<false>(*this, info(), index);
+}
 
 void Inst::setOperand(unsigned index, const Operand &value) {
   const Field &field = info().fields[index];
@@ -113,7 +111,7 @@ void Inst::setOperand(unsigned index, const Operand &value) {
     size = info().words + 1;
     words[info().words] = value.literal;
   }
-  setBits(field.bit + (isScaled() ? scaledBodyBit : 0), codingOf(field.kind).width,
+  setBits(field.bit + (isScaled() ? scaledBodyBit : 0), widthOf(field.kind),
           field.kind == FieldKind::sgprPair ? number / 2 : number);
 }
 
@@ -149,27 +147,19 @@ llvm::SmallVector<Operand, 3> scalarResultsOf(const Inst &inst) {
 
 Uses::Uses(const Inst &inst) {
   const OpInfo &info = inst.info();
-  Use *out = items;
-  auto add = [&](const Operand &operand, Access access) {
-    if (operand.isRegister() && operand.count) [[likely]]
-      *out++ = {{operand.code, operand.count, operand.unknownBank}, access};
-    else if (operand.code == code::vccZero)
-      *out++ = {vcc, access};
-  };
-  const OperandReader operands(inst);
-  for (unsigned index = 0, fields = info.fieldCount; index < fields; ++index)
-    add(operands[index], info.fields[index].access);
+  Use *out = isSimple(inst, info) ? addFields<true>(items, inst, info)
+                                  : addFields<false>(items, inst, info);
   // DPP can turn lanes off.
   if (inst.size > info.words && inst.hasDpp())
     for (Use &use : std::span(items, out))
       use.access = use.writes() ? Access::merge : Access::read;
   if (inst.isScaled())
     for (const Operand &scale : scalesOf(inst))
-      add(scale, Access::read);
+      out = addUse(out, scale, Access::read);
 
   auto addImplicit = [&](const Operand &operand, bool reads, bool writes) {
     if (reads || writes)
-      add(operand, !writes ? Access::read : reads ? Access::merge : Access::write);
+      out = addUse(out, operand, !writes ? Access::read : reads ? Access::merge : Access::write);
   };
   if (info.traits & (readsScc | writesScc | readsVcc | writesVcc | readsM0 | writesExec)) {
     addImplicit(scc, info.has(readsScc), info.has(writesScc));

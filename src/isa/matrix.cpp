@@ -33,8 +33,6 @@ std::array<Operand, 2> scalesOf(const Inst &product) {
   return {sgpr(product.bits(32, 9), block16 ? 2 : 1), sgpr(product.bits(41, 9), block16 ? 2 : 1)};
 }
 
-bool isSparse(const Inst &inst) { return inst.fields()[0].access == Access::merge; }
-
 bool clearReuseHints(Inst &product) {
   // Without a prefix, these two use the bits for other things.
   bool hasHints = product.isScaled() || (product.op != Op::v_wmma_f32_16x16x128_f8f6f4 &&

@@ -21,7 +21,7 @@ std::array<Operand, 2> scalesOf(const Inst &product);
 inline bool isProduct(const Inst &inst) {
   return inst.info().kind == Class::matrix && inst.fields().size() == 4;
 }
-bool isSparse(const Inst &inst);
+inline bool isSparse(const Inst &inst) { return inst.fields()[0].access == Access::merge; }
 
 /// Clears the hints that A or B is the same as in the adjacent product. Returns whether any was
 /// set.

@@ -44,9 +44,10 @@ void RegisterSet::addRange(unsigned first, unsigned end) {
 }
 
 unsigned RegisterSet::endWithin(unsigned first, unsigned end) const {
-  while (end > first && !has(end - 1))
-    end = words[(end - 1) / 64] ? end - 1 : std::max(first, (end - 1) & ~63U);
-  return end;
+  for (; end > first; end = (end - 1) & ~63U)
+    if (uint64_t below = words[(end - 1) / 64] << (63 - (end - 1) % 64))
+      return std::max(first, end - std::countl_zero(below));
+  return first;
 }
 
 unsigned RegisterSet::nextAbsent(unsigned code) const {

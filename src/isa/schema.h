@@ -39,6 +39,11 @@ enum class FieldKind : uint8_t {
   dualDestY,    ///< 7 bits: the low bit is the opposite of the other destination's.
 };
 
+constexpr unsigned widthOf(FieldKind kind) {
+  constexpr uint8_t widths[] = {7, 6, 8, 9, 8, 7};
+  return widths[static_cast<unsigned>(kind)];
+}
+
 /// Which of the four bank settings applies to a VGPR operand.
 enum class Role : uint8_t { src0, src1, src2, dst, none };
 
@@ -52,6 +57,8 @@ struct Field {
   Access access{};
   uint8_t registers = 0;
   bool halfSelect = false; ///< Bit 7 of the VGPR number picks a 16-bit half.
+  /// From `kind`: which bits count, and the source code that 0 stands for.
+  uint16_t mask = 0, base = 0;
 };
 
 enum Trait : uint32_t {
@@ -76,6 +83,7 @@ enum Trait : uint32_t {
   integerProduct = 1 << 18,
   switchesBanks = 1 << 19,
   countsVary = 1 << 20, ///< Other bits decide how many registers some field names.
+  oddFields = 1 << 21,  ///< Some field is more than a register number or a constant.
 };
 
 /// Why the scanner's caller may want to look at an instruction.

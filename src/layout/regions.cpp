@@ -32,8 +32,10 @@ bool Regions::covers(Pos at) const {
 }
 
 void Regions::set(Region region) {
-  ends.erase(ends.lower_bound(region.begin), ends.lower_bound(region.end));
-  ends.emplace(region.begin, region.end);
+  auto first = ends.lower_bound(region.begin), last = first;
+  while (last != ends.end() && last->first < region.end)
+    ++last;
+  ends.emplace_hint(ends.erase(first, last), region.begin, region.end);
 }
 
 /// Whether an instruction that has no edit of its own may run somewhere else.

@@ -259,7 +259,7 @@ size_t Router::viaGateway(ArrayRef<Region> candidates) {
   return trampolines.size();
 }
 
-bool Router::byAnyMeans(Region region) {
+bool Router::viaMovedCode(Region region) {
   if (viaWiderRegion(region) || viaHole(region, gatewayWords))
     return true;
   if (farJumpBefore(region.begin) && makeHole(region.begin, farJumpWords + 2))
@@ -267,26 +267,30 @@ bool Router::byAnyMeans(Region region) {
   return false;
 }
 
+bool Router::inMadeHole(Region region) {
+  std::optional<Trampoline> local =
+      trampolineAt(region, text.addressOf(region.begin), Reach::farJump);
+  return local && makeHole(region.begin, local->words.size() + 1) && inHole(region);
+}
+
 Error Router::route(ArrayRef<Region> pending) {
   size_t gateways = 0, gatewaySites = 0;
   for (size_t served = 1; !pending.empty();
        pending = pending.drop_front(std::exchange(served, 1))) {
     Region region = pending[0];
-    bool sparesPadding = options.prefersGateways;
-    if (viaBranch(region, Reach::farJump) || (!sparesPadding && inHole(region)) ||
-        viaFarJump(region) || (!sparesPadding && byAnyMeans(region)))
-      continue;
-    if (size_t count = viaGateway(pending)) {
-      served = count;
-      ++gateways;
+    auto shareGateway = [&] {
+      size_t count = viaGateway(pending);
+      gateways += count > 0;
       gatewaySites += count;
-      continue;
-    }
-    if ((sparesPadding && byAnyMeans(region)) || viaHole(region, 0) || inHole(region))
-      continue;
-    std::optional<Trampoline> local =
-        trampolineAt(region, text.addressOf(region.begin), Reach::farJump);
-    if ((local && makeHole(region.begin, local->words.size() + 1) && inHole(region)) ||
+      served = std::max(served, count);
+      return count > 0;
+    };
+    bool isRouted = options.prefersGateways
+                        ? viaBranch(region, Reach::farJump) || viaFarJump(region) ||
+                              shareGateway() || viaMovedCode(region)
+                        : viaBranch(region, Reach::farJump) || inHole(region) ||
+                              viaFarJump(region) || viaMovedCode(region) || shareGateway();
+    if (isRouted || viaHole(region, 0) || inHole(region) || inMadeHole(region) ||
         viaIslands(region))
       continue;
     return atPlace(job.program.placeOf(region.begin),

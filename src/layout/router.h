@@ -5,8 +5,7 @@
 //
 //   - in the pool, if a branch reaches it, or else in nearby padding;
 //   - in the pool by a far jump, for which the region may take in its neighbours;
-//   - in the pool by a far jump that stands in a hole, one that is there or one made by moving a
-//   run;
+//   - in the pool by a far jump that stands in a hole, which may be made by moving a run;
 //   - in the pool through a gateway that many sites share;
 //   - where no register pair is free: in a hole made for it, or in the pool by a chain of islands.
 #pragma once
@@ -14,6 +13,8 @@
 #include "layout/holes.h"
 #include "layout/patches.h"
 #include "layout/trampoline.h"
+
+#include <unordered_map>
 
 namespace restep::layout {
 
@@ -48,7 +49,8 @@ private:
   bool viaIslands(Region region);
   /// Serves some of the first of `regions` through one gateway, and returns how many.
   size_t viaGateway(ArrayRef<Region> candidates);
-  bool byAnyMeans(Region region);
+  bool viaMovedCode(Region region);
+  bool inMadeHole(Region region);
 
   const Job &job;
   const PreserveOptions &options;
@@ -58,7 +60,7 @@ private:
   Regions &regions;
   Holes &holes;
   FarJumps farJumps;
-  std::map<Pos, std::optional<FarJump>> knownJumps;
+  std::unordered_map<Pos, std::optional<FarJump>> knownJumps; ///< References to these last.
 };
 
 } // namespace restep::layout

@@ -1,6 +1,7 @@
 // The tables and encoders, held against LLVM's disassembler.
 #include "isa/encode.h"
 #include "isa/matrix.h"
+#include "isa/sweep.h"
 #include "mc/decoder.h"
 
 #include <gtest/gtest.h>
@@ -93,8 +94,13 @@ TEST(Operands, CoverEveryRegisterThatLlvmNames) {
         EXPECT_TRUE(!operand.written || written.overlaps(part)) << part.code;
       }
     }
+    RegisterSet results;
+    for (const Operand &result : scalarResultsOf(ours))
+      results.add(result);
     for (unsigned code = 0; code < vcc.end(); ++code)
-      EXPECT_TRUE(!written.has(code) || mayWriteSgprs(ours.words[0], sgpr(code))) << code;
+      EXPECT_TRUE(!written.has(code) ||
+                  (results.has(code) && mayWriteSgprs(ours.words[0], sgpr(code))))
+          << code;
     for (unsigned code = 0; code < sgprCount; ++code)
       if (killed.has(code))
         EXPECT_TRUE(llvm::any_of(theirs.operands, [&](const mc::Operand &operand) {
@@ -131,6 +137,31 @@ TEST(Scanner, RejectsOnlyWhatAssemblersDoNotProduce) {
         << decoder.text(*theirs);
   }
   EXPECT_GT(accepted, 10000U);
+}
+
+TEST(Sweep, FindsWhatOneScanAfterAnotherFinds) {
+  std::mt19937 random(4);
+  for (int round = 0; round < 300; ++round) {
+    // A run of this word is a valid program in either step, so a wrong guess never recovers.
+    constexpr uint32_t ownLiteral = 0xbe8000ff;
+    std::vector<uint32_t> code(round % 3 ? 0 : random() % 600, ownLiteral);
+    while (code.size() < 700) {
+      Words words = generate(random, opTable[random() % (round % 2 ? opCount : 400)]);
+      code.insert(code.begin(), words.begin(),
+                  words.begin() + scan(bytesOf(words).data(), 4).words);
+    }
+    const auto *bytes = reinterpret_cast<const uint8_t *>(code.data());
+    size_t words = 1 + random() % code.size();
+    size_t available = std::min(words + random() % 6, code.size()), next = 0;
+
+    std::vector<uint8_t> expected(words), notes(words);
+    for (Scanned scanned; next < words; next += scanned.words) {
+      scanned = scan(bytes + 4 * next, available - next);
+      expected[next] = notesOf(infoOf(scanned.op), scanned.kind);
+    }
+    ASSERT_EQ(sweep(bytes, words, available, notes.data()), next) << round;
+    ASSERT_EQ(notes, expected) << round;
+  }
 }
 
 TEST(Scanner, KnowsTheEncodingsThatLlvmRejects) {

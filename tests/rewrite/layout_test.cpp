@@ -250,8 +250,9 @@ TEST(Objects, ManyKernelsAndFunctionsComeOutTheSameForAnyJobs) {
     std::string name = "f" + std::to_string(index);
     source +=
         kernelSource(addressOf(name, 4) + "s_swap_pc_i64 s[30:31], s[4:5]\n" + keepResults, shape) +
-        function(name, growingSite + "s_set_pc_i64 s[30:31]");
+        function(name, growingSite + filler(index % 7 ? 4 : 2400) + "s_set_pc_i64 s[30:31]");
   }
+  // There is enough code for every stage to share among its threads.
   Outcomes outcomes = expectSameObject(assemble(source + metadataSource(shapes)), {});
   EXPECT_TRUE(must(rewrite::rewriteObject(outcomes.input, {.jobs = 3})).output->toBytes() ==
               outcomes.output);

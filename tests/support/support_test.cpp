@@ -5,6 +5,9 @@
 
 #include <gtest/gtest.h>
 
+#include <atomic>
+#include <random>
+
 namespace restep::testing {
 namespace {
 
@@ -37,6 +40,31 @@ TEST(Image, JoinsViewsOwnedBytesFillsAndPadding) {
   image.padTo(3);
   image.append(std::move(tail));
   EXPECT_EQ(asText(image.toBytes(2)), StringRef("ab\0cdd", 6));
+}
+
+TEST(Image, IsWrittenWholeWhereverItsPartsAreCut) {
+  std::mt19937 random(9);
+  ByteVector source(4 << 20);
+  std::ranges::generate(source, [&] { return random(); });
+  for (int round = 0; round < 20; ++round) {
+    Image image;
+    for (Bytes rest = source; !rest.empty(); rest = Bytes(source).drop_front(image.size())) {
+      Bytes part = rest.take_front(1 + random() % (2 << random() % 20));
+      if (random() % 2)
+        image.appendView(part);
+      else
+        image.append(part.size(), [part](auto out) { std::ranges::copy(part, out.begin()); });
+    }
+    ByteVector written(source.size());
+    std::atomic<size_t> total = 0;
+    auto sink = [&](uint64_t offset, Bytes bytes) {
+      std::ranges::copy(bytes, &written[offset]);
+      total += bytes.size();
+      return Error::success();
+    };
+    llvm::cantFail(image.writeTo(sink, 1 + round % 3));
+    ASSERT_TRUE(written == source && total == source.size()) << round;
+  }
 }
 
 TEST(Text, ANameHasThreeForms) {

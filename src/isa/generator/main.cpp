@@ -94,7 +94,7 @@ void writeTables(std::ostream &out, const Tables &tables) {
     for (const Field &field : std::span(info.fields, info.fieldCount))
       out << "{" << +field.bit << ", FieldKind(" << int(field.kind) << "), Role(" << int(field.role)
           << "), Access(" << int(field.access) << "), " << +field.registers << ", "
-          << field.halfSelect << "}, ";
+          << field.halfSelect << ", " << field.mask << ", " << field.base << "}, ";
     out << "}},\n";
   }
   out << "};\nconst size_t opCount = " << tables.ops.size() << ";\n";

@@ -84,11 +84,17 @@ void completeTraits(ProbedOp &op) {
 
   for (Field &field : std::span(info.fields, info.fieldCount)) {
     correct(field, op, &field == info.fields);
+    field.mask = (1U << widthOf(field.kind)) - 1;
+    field.base = field.kind == FieldKind::vgpr || field.kind == FieldKind::dualDestY ? 256 : 0;
+    if (field.halfSelect || field.kind == FieldKind::sgprPair || field.kind == FieldKind::dualDestY)
+      info.traits |= oddFields;
     if (field.access != Access::read && field.kind == FieldKind::sgpr)
       info.traits |= writesSgpr;
   }
   if (info.family >= Family::flat && info.family <= Family::buffer)
     info.traits |= countsVary;
+  if (info.has(countsVary) || info.has(ownLiteral))
+    info.traits |= oddFields;
   if (info.has(writesVcc))
     info.traits |= writesSgpr;
 }
