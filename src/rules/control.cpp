@@ -27,6 +27,23 @@ Error padModeWrite(Replacement &site) {
   return Error::success();
 }
 
+bool followsTranslationWait(const analysis::Program &program, Pos at) {
+  // A layout may have put jumps between the two, and a far one goes by many islands.
+  constexpr unsigned lookBackLimit = 4096;
+  for (unsigned count = 0;
+       count < lookBackLimit && (at = program.onlyPrevious(at)) != analysis::noPos; ++count)
+    if (Inst inst = program.text.decode(at);
+        isa::isMemory(inst.family()) || isa::drains(inst, isa::Counter::translation))
+      return !isa::isMemory(inst.family());
+  return false;
+}
+
+Error drainBeforeSleep(Replacement &site) {
+  site.keepsOriginal = true;
+  site.emit(isa::waitFor(isa::Counter::translation));
+  return Error::success();
+}
+
 Error dropIsFirst(Replacement &site) {
   if (site.isLiveAfter(isa::scc))
     return refuse("on A0 the cluster barrier can return a stale SCC, and the code reads it");

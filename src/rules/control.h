@@ -12,6 +12,10 @@ constexpr uint32_t clusterBarrier = -3;
 unsigned nopsBefore(const analysis::Program &program, Pos at);
 Error padModeWrite(Replacement &site);
 
+/// Whether every path to `at` has waited for address translation since its last memory access.
+bool followsTranslationWait(const analysis::Program &program, Pos at);
+Error drainBeforeSleep(Replacement &site);
+
 Error dropIsFirst(Replacement &site);
 Error replaceAddPc(Replacement &site);
 

@@ -29,12 +29,12 @@ Error dispatch(Rule rule, Replacement &site) {
   case Rule::wmmaM32: return splitM32(site);
   case Rule::barrierIsFirst: return dropIsFirst(site);
   case Rule::setregMode: return padModeWrite(site);
+  case Rule::monitorSleep: return drainBeforeSleep(site);
   case Rule::addPc: return replaceAddPc(site);
   case Rule::entryPrologue: return addPrologue(site);
   case Rule::wmmaScale16:
   case Rule::wmmaSpacing:
   case Rule::wmmaCompletion:
-  case Rule::monitorSleep:
   case Rule::barrierState:
   case Rule::revisionTag: break;
   }

@@ -13,6 +13,7 @@ using analysis::Event;
 using isa::Inst;
 using isa::Op;
 
+bool isEndlessSleep(const Inst &inst) { return inst.bits(15, 1); }
 bool hasClamp(const Inst &inst) { return inst.bits(isa::vop3::clampBit, 1); }
 
 /// Whether a v_cvt_scale_pk* takes a scale for each 16 values. 8-bit sources have twice as many
@@ -71,8 +72,13 @@ private:
            "on A0 a halt can part a scaled WMMA from its scales; --enable sethalt removes it");
       return Rule::sethalt;
     case Op::s_monitor_sleep:
-      return warn(inst.bits(15, 1), at,
-                  "monitor-sleep: an endless sleep may need XCNT drained on A0");
+      if (!isEndlessSleep(inst))
+        return std::nullopt;
+      warn(!settings.rules.has(Rule::monitorSleep), at,
+           "monitor-sleep: an endless sleep may need XCNT drained on A0; --enable monitor-sleep "
+           "does that");
+      return when(settings.rules.has(Rule::monitorSleep) && !followsTranslationWait(program, at),
+                  Rule::monitorSleep);
     case Op::s_get_barrier_state:
       return warn(true, at, "barrier-state: A0 may leave out a count for some barriers");
     case Op::global_prefetch_b8:

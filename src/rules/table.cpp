@@ -69,7 +69,7 @@ constexpr RuleInfo table[] = {
      precaution, option},
     {Rule::monitorSleep, "monitor-sleep", "s_monitor_sleep without a time limit",
      "warn; when enabled, drain XCNT first",
-     "An endless sleep may need every address translation to have finished.", precaution, warning},
+     "An endless sleep may need every address translation to have finished.", precaution, option},
     {Rule::barrierState, "barrier-state", "s_get_barrier_state", "warn",
      "A0 is said to leave out a count for two barrier ids.", precaution, warning},
     {Rule::revisionTag, "revision-tag", ".gfx1250_revision other than A0", "set it to A0",

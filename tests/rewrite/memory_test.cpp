@@ -149,6 +149,18 @@ TEST(Control, OptionalRulesApplyWhenEnabled) {
   EXPECT_EQ(outcomes.cost().sgprs.after, 66U);
 }
 
+TEST(Control, AnEndlessSleepIsDrainedOnlyWhenEnabled) {
+  Case test{growingSite + "s_monitor_sleep 0x8000\n s_monitor_sleep 1\n s_monitor_sleep 0x8000\n" +
+            keepVgprs(2, 4) + "s_monitor_sleep 0x8000\n"};
+  Outcomes plain = expectSame(test);
+  EXPECT_THAT(plain.rewritten.findings.warnings, ::testing::Contains(HasSubstr("monitor-sleep")));
+
+  test.options.rules.set(rules::Rule::monitorSleep);
+  Outcomes drained = expectSameInBothLayouts(test);
+  EXPECT_THAT(drained.rewritten.findings.warnings, ::testing::IsEmpty());
+  EXPECT_EQ(drained.count("s_wait_xcnt"), plain.count("s_wait_xcnt") + 3);
+}
+
 TEST(Scratch, AWriteThatKeepsPartOfARegisterDoesNotFreeIt) {
   for (const char *write : {
            "v_writelane_b32 v2, s3, 1",
