@@ -15,7 +15,7 @@ struct Comparison {
   std::optional<verify::Result> verified;
 };
 
-/// With `verifyAs`, also runs the verifier, as it does if the bytes differ and no change is found.
+/// With `verifyAs`, also runs the verifier, as it does if the changes do not explain the bytes.
 Expected<Comparison> compareObject(const containers::FoundObject &object, Bytes after,
                                    std::optional<E5m3Reading> verifyAs);
 

@@ -107,6 +107,8 @@ private:
 
   std::optional<Rule> insertionRule(const Edit &edit, ArrayRef<NodeId> inserted) const {
     std::optional<Rule> rule;
+    if (input[edit.anchor.input].instruction->is("s_monitor_sleep"))
+      rule = Rule::monitorSleep;
     for (NodeId id : inserted) {
       const Decoded &instruction = *output[id].instruction;
       if (instruction.isPrefetch)
@@ -151,11 +153,11 @@ private:
 
 } // namespace
 
-Expected<std::vector<Change>> findChanges(Bytes input, Bytes output) {
+Expected<Changes> findChanges(Bytes input, Bytes output) {
   TRY_ASSIGN(object::CodeObject before, object::CodeObject::parse(input));
   TRY_ASSIGN(object::CodeObject after, object::CodeObject::parse(output));
   Comparison comparison(before, after);
-  return ChangeFinder(comparison).run();
+  return Changes{ChangeFinder(comparison).run(), comparison.findings.all.empty()};
 }
 
 } // namespace restep::verify

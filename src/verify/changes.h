@@ -23,7 +23,11 @@ struct Change {
   StringRef rule;
 };
 
-/// In order of input address. Code that could not be lined up is left out.
-Expected<std::vector<Change>> findChanges(Bytes input, Bytes output);
+struct Changes {
+  std::vector<Change> list; ///< In order of input address.
+  bool isComplete = false;  ///< Otherwise some code could not be lined up, and is left out.
+};
+
+Expected<Changes> findChanges(Bytes input, Bytes output);
 
 } // namespace restep::verify

@@ -102,7 +102,7 @@ public:
   Mutator(Bytes input, Bytes output, Random &random)
       : after(must(object::CodeObject::parse(output))), random(random) {
     std::set<uint64_t> added;
-    for (const verify::Change &change : must(verify::findChanges(input, output)))
+    for (const verify::Change &change : must(verify::findChanges(input, output)).list)
       for (verify::Range range : change.after)
         for (uint64_t at = 0; at < range.size; at += 4)
           added.insert(range.address + at);

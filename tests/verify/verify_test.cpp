@@ -51,7 +51,7 @@ public:
     return reportOf(input, assemble(sourceOf(after, other)));
   }
   std::vector<Change> changes() const {
-    return must(findChanges(input, assemble(sourceOf(after, shape))));
+    return must(findChanges(input, assemble(sourceOf(after, shape)))).list;
   }
 
   ByteVector input;
