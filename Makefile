@@ -58,15 +58,14 @@ bench-docs: all corpus
 
 # Fuzzing: see docs/fuzzing.md. It starts from the files that `make test` leaves behind.
 FUZZ_SECONDS ?= 600
-FUZZER ?= fuzzer
 
 .PHONY: fuzz
 
 fuzz: configure
 	@scripts/install-deps --lint
 	@test -d $(BUILD)/test-files || $(MAKE) test
-	cmake --build $(BUILD) --target $(FUZZER)
-	fuzz/run $(BUILD)/fuzz/$(FUZZER) $(BUILD)/test-files $(BUILD)/fuzz/work \
+	cmake --build $(BUILD) --target fuzzer
+	fuzz/run $(BUILD)/fuzz/fuzzer $(BUILD)/test-files $(BUILD)/fuzz/work \
 	  $(FUZZ_SECONDS) $(ONLY)
 
 # `restep build` against stock LLVM on real sources: see docs/build.md.

@@ -1,6 +1,5 @@
-# Two fuzzers, neither built by default. `fuzzer` has every library instrumented, and so is a second
-# build of the project, in which RESTEP_FUZZ is on. `quick-fuzzer`, for CI, compiles only the readers
-# and writers of files again, and takes the rest from this build.
+# The fuzzer is not built by default. It has every library instrumented, and so is a second build of
+# the project, in which RESTEP_FUZZ is on.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   return()
 endif()
@@ -10,16 +9,12 @@ add_custom_command(OUTPUT ${blank} DEPENDS kernel.s
   COMMAND ${LLVM_TOOLS_BINARY_DIR}/clang --target=amdgcn-amd-amdhsa -mcpu=gfx1250
           ${CMAKE_CURRENT_SOURCE_DIR}/kernel.s -o ${blank})
 
-function(restep_fuzzer name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(${name} EXCLUDE_FROM_ALL ${sources} ${blank})
-  target_compile_definitions(${name} PRIVATE BLANK_KERNEL="${blank}")
-  target_link_libraries(${name} PRIVATE ${ARGN} restep_containers restep_mc restep_rewrite)
-  target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
-endfunction()
-
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(restep-fuzz EXCLUDE_FROM_ALL ${sources} ${blank})
+target_compile_definitions(restep-fuzz PRIVATE BLANK_KERNEL="${blank}")
+target_link_libraries(restep-fuzz PRIVATE restep_containers restep_mc restep_rewrite)
+target_link_options(restep-fuzz PRIVATE -fsanitize=fuzzer,address,undefined)
 if(RESTEP_FUZZ)
-  restep_fuzzer(restep-fuzz)
   return()
 endif()
 
@@ -32,16 +27,3 @@ add_custom_target(fuzzer USES_TERMINAL VERBATIM
           -DRESTEP_FUZZ=ON -DRESTEP_SANITIZE=address,undefined
   COMMAND ${CMAKE_COMMAND} --build ${folder} --target restep-fuzz
   COMMAND ${CMAKE_COMMAND} -E copy ${folder}/bin/restep-fuzz ${CMAKE_CURRENT_BINARY_DIR}/fuzzer)
-
-file(GLOB_RECURSE formats CONFIGURE_DEPENDS ../src/containers/*.cpp ../src/object/*.cpp)
-add_library(instrumented_formats OBJECT EXCLUDE_FROM_ALL ${formats})
-target_link_libraries(instrumented_formats PRIVATE restep_containers)
-target_compile_options(instrumented_formats PUBLIC -O0 -g1 -D_GLIBCXX_ASSERTIONS
-                       -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
-target_precompile_headers(instrumented_formats PRIVATE <algorithm> <map> <llvm/BinaryFormat/ELF.h>
-                          ../src/support/image.h)
-# clang-tidy would check each of these files twice.
-set_target_properties(instrumented_formats PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-
-restep_fuzzer(quick-fuzzer instrumented_formats)
-set_target_properties(quick-fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

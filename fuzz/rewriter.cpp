@@ -2,6 +2,7 @@
 #include "target.h"
 
 #include "isa/instruction.h"
+#include "isa/sweep.h"
 #include "mc/decoder.h"
 #include "rewrite/rewrite.h"
 #include "support/files.h"
@@ -11,8 +12,12 @@ namespace {
 
 void decodeWords(Bytes input) {
   static mc::Decoder decoder;
+  ByteVector notes(input.size() / 4);
+  isa::sweep(input.data(), notes.size(), notes.size(), notes.data());
   while (input.size() >= 4) {
     isa::Inst ours = isa::decode(input.data(), input.size() / 4);
+    Bytes own = Bytes(notes).take_back(input.size() / 4).take_front(ours.size);
+    require(own[0] && llvm::count(own, 0) == ours.size - 1, "the sweep finds the same starts");
     require(ours.size >= 1 && ours.size <= input.size() / 4, "an instruction lies in its input");
     mc::Instruction theirs;
     bool known = decoder.decode(input, theirs);
