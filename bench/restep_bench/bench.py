@@ -42,11 +42,14 @@ class Bench:
     def copy(self, path: Path) -> Command:
         return ["cp", "-r", "--reflink=never", path, self.output]
 
+    def decode(self, path: Path) -> Command:
+        files = sorted(path.rglob("*.co")) if path.is_dir() else [path]
+        return [self.build / "bench/decode_baseline", *files]
+
     def decode_seconds(self, path: Path) -> float:
         """The baseline for one object or a tree. In processor time, which load cannot inflate."""
         if path not in self.decoded:
-            files = sorted(path.rglob("*.co")) if path.is_dir() else [path]
-            self.decoded[path] = cpu_seconds([self.build / "bench/decode_baseline", *files])
+            self.decoded[path] = cpu_seconds(self.decode(path))
         return self.decoded[path]
 
     def cached(self, name: str, recipe: str, make: Callable[[Path], None]) -> Path:

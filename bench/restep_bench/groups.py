@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .bench import Bench
-from .measure import Failed, Figure, clear, peak_bytes, race, run, seconds
+from .measure import Failed, Figure, clear, laps, peak_bytes, race, run, seconds
 from .shapes import SHAPES
 
 MIB = 1 << 20
@@ -73,9 +73,9 @@ def verify(bench: Bench) -> Figures:
 def scale(bench: Bench) -> Figures:
     """Large libraries"""
     small, large, huge = (bench.library(megabytes) for megabytes in (25, 250, 750))
-    decode = bench.decode_seconds(small) * large.stat().st_size / small.stat().st_size
-    one, two, copy = race([bench.rewrite(large, 1), bench.rewrite(large, 2), bench.copy(large)],
-                          bench.output, 5)
+    decode, one, two, copy = race([bench.decode(small), bench.rewrite(large, 1),
+                                   bench.rewrite(large, 2), bench.copy(large)], bench.output, 7)
+    decode *= large.stat().st_size / small.stat().st_size
     for name, time in (("cp", copy), ("restep, two jobs", two), ("restep, one job", one),
                        ("LLVM, decoding only", decode)):
         yield Figure(f"250 MB: {name}", time, "s")
@@ -92,7 +92,9 @@ def tenfold(bench: Bench, what: str, small: Path, large: Path, layout: str) -> F
     """Growth in time and memory, corrected for inputs that differ by not quite ten times."""
     correction = 10 * small.stat().st_size / large.stat().st_size
     commands = [bench.rewrite(path, 1, layout) for path in (large, small)]
-    more, less = race(commands, bench.output, 3)
+    # Ten short runs meet as much of the machine's noise as one long one does.
+    rounds = laps([commands[0], *[commands[1]] * 10], bench.output, 3)
+    more, less = min(lap[0] for lap in rounds), min(sum(lap[1:]) / 10 for lap in rounds)
     yield Figure(f"{what}: time", more / less * correction, at_most=12,
                  detail=f"{duration(more)} / {duration(less)}")
     more, less = (peak_bytes(command, bench.output) / MIB for command in commands)

@@ -61,15 +61,20 @@ def cpu_seconds(command: Command) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def race(commands: Sequence[Command], output: Path, rounds: int) -> list[float]:
-    """The best time of each command. They take turns, so that all meet the same machine."""
-    best = [float("inf")] * len(commands)
-    for _ in range(rounds):
-        for index, command in enumerate(commands):
-            clear(output)
-            best[index] = min(best[index], seconds(command))
+def laps(commands: Sequence[Command], output: Path, rounds: int) -> list[list[float]]:
+    """Each round's time for each command. They take turns, so that all meet the same machine."""
+    def timed(command: Command) -> float:
+        clear(output)
+        return seconds(command)
+
+    times = [[timed(command) for command in commands] for _ in range(rounds)]
     clear(output)
-    return best
+    return times
+
+
+def race(commands: Sequence[Command], output: Path, rounds: int) -> list[float]:
+    """The best time of each command."""
+    return [min(times) for times in zip(*laps(commands, output, rounds))]
 
 
 def peak_bytes(command: Command, output: Path) -> int:
