@@ -162,15 +162,8 @@ int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> 
   return static_cast<int>(closed == Status::ok ? status : worse(status, closed));
 }
 
-std::string forPeople(Failure failure) {
-  failure.cause = withDisplayNames(failure.cause);
-  if (failure.place)
-    failure.place->function = displayName(failure.place->function);
-  return failure.message();
-}
-
 void printFailure(const Failure &failure) {
-  llvm::errs() << "restep: " + printable(forPeople(failure)) + "\n";
+  llvm::errs() << "restep: " + printable(failure.forPeople()) + "\n";
 }
 
 void printWarning(llvm::StringRef text) {

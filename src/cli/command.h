@@ -65,9 +65,6 @@ public:
 /// Runs the command that `argv` names, and returns the exit status.
 int dispatch(int argc, char **argv, const std::vector<std::unique_ptr<Command>> &commands);
 
-/// The failure's message, with C++ names demangled.
-std::string forPeople(Failure failure);
-
 /// Prints one line on standard error, with any text from an input made harmless.
 void printFailure(const Failure &failure);
 void printWarning(llvm::StringRef text);

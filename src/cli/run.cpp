@@ -93,7 +93,7 @@ class RunCommand : public Command {
     TRY(within(file, result.takeError()));
     llvm::outs().flush();
     for (const emulator::Fault &warning : result->warnings)
-      printWarning(file + ": " + forPeople(warning.failure()));
+      printWarning(file + ": " + warning.failure().forPeople());
     if (result->fault)
       return within(file, makeError(result->fault->failure()));
 

@@ -1,17 +1,13 @@
 #include "driver/driver.h"
 
 #include "driver/collector.h"
-#include "support/limits.h"
 
 namespace restep::driver {
 namespace {
 
 using containers::FoundObject;
 
-Expected<rewrite::Options> optionsFor(const FoundObject &object, const Options &options) {
-  if (object.bytes.size() > limits::objectBytes)
-    return badInput("the object has {0} bytes; the limit is {1}", object.bytes.size(),
-                    limits::objectBytes);
+rewrite::Options optionsFor(const FoundObject &object, const Options &options) {
   rewrite::Options result = options.rewrite;
   result.jobs = object.jobs;
   return result;
@@ -26,8 +22,8 @@ ObjectReport reportOn(const FoundObject &object, rewrite::Findings findings,
 }
 
 Expected<ObjectReport> checkOne(const FoundObject &object, const Options &options) {
-  TRY_ASSIGN(rewrite::Options settings, optionsFor(object, options));
-  TRY_ASSIGN(rewrite::Findings findings, rewrite::checkObject(object.bytes, settings));
+  TRY_ASSIGN(rewrite::Findings findings,
+             rewrite::checkObject(object.bytes, optionsFor(object, options)));
   return reportOn(object, std::move(findings), options);
 }
 
@@ -40,8 +36,8 @@ Expected<ObjectReport> rewriteOne(const FoundObject &object, const Options &opti
                     "back; run the program under 'restep exec', which rewrites it as it loads");
     return report;
   }
-  TRY_ASSIGN(rewrite::Options settings, optionsFor(object, options));
-  TRY_ASSIGN(rewrite::Rewritten result, rewrite::rewriteObject(object.bytes, settings));
+  TRY_ASSIGN(rewrite::Rewritten result,
+             rewrite::rewriteObject(object.bytes, optionsFor(object, options)));
   ObjectReport report = reportOn(object, std::move(result.findings), options);
   if (result.output) {
     report.costs = std::move(result.costs);

@@ -24,7 +24,7 @@ enum Family : unsigned {
 Family familyOf(StringRef processor) {
   std::optional<occupancy::Gpu> gpu = occupancy::findGpu(processor);
   // A processor that we do not know is a new one.
-  if (!gpu || processor.starts_with("gfx125"))
+  if (!gpu || processor.starts_with("gfx125") || processor == "gfx12-5-generic")
     return gfx125;
   switch (gpu->generation) {
   case 12: return gfx120;

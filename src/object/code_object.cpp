@@ -5,6 +5,7 @@
 #include "object/code_object.h"
 
 #include "object/notes.h"
+#include "support/limits.h"
 
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/Support/MathExtras.h>
@@ -44,8 +45,8 @@ Expected<Elf64_Ehdr> readHeader(Bytes file) {
     return badInput("not an ELF file");
   if (file.size() < sizeof(Elf64_Ehdr))
     return badInput("truncated: the ELF header is cut short");
-  if (file.size() > maxObjectBytes)
-    return badInput("the object is larger than the limit of {0} GiB", maxObjectBytes >> 30);
+  if (file.size() > limits::objectBytes)
+    return badInput("the object has {0} bytes; the limit is {1}", file.size(), limits::objectBytes);
   auto header = load<Elf64_Ehdr>(file.data());
   if (header.getFileClass() != ELFCLASS64 || header.getDataEncoding() != ELFDATA2LSB ||
       header.e_machine != EM_AMDGPU)

@@ -48,8 +48,7 @@ bool isRelocationTable(uint32_t type);
 /// How many bytes a relocation of this type writes.
 unsigned patchedBytes(uint32_t relocationType);
 
-/// The most that the reader accepts: bytes in a file, and addresses in a linked object.
-inline constexpr uint64_t maxObjectBytes = uint64_t{4} << 30;
+/// The reader accepts addresses up to this in a linked object.
 inline constexpr uint64_t maxAddress = uint64_t{1} << 40;
 
 /// What a file is, judged by its ELF header alone.

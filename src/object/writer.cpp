@@ -1,6 +1,7 @@
 #include "object/writer.h"
 
 #include "object/write/steps.h"
+#include "support/limits.h"
 
 #include <algorithm>
 
@@ -26,7 +27,7 @@ Error placeCode(Draft &draft, ObjectChanges &changes) {
                     .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
                     .sh_addr = appendAddress(object),
                     .sh_addralign = 256};
-  if (!fitsWithin(header.sh_addr, changes.appended.size() + maxObjectBytes, maxAddress))
+  if (!fitsWithin(header.sh_addr, changes.appended.size() + limits::objectBytes, maxAddress))
     return refuse("no addresses are left for new code");
   draft.appended = draft.add(".text.restep", header, std::move(changes.appended));
   return Error::success();
@@ -52,7 +53,7 @@ uint64_t growthLimit(const CodeObject &object, unsigned index) {
   if (section.size == 0)
     return section.address;
   if (object.relocatable)
-    return section.address + maxObjectBytes / 2;
+    return section.address + (limits::objectBytes + 1) / 2;
   uint64_t limit = appendAddress(object);
   auto next = std::ranges::upper_bound(object.sectionsByAddress, section.address, {},
                                        [&](unsigned at) { return object.sections[at].address; });

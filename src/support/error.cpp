@@ -1,5 +1,7 @@
 #include "support/error.h"
 
+#include "support/text.h"
+
 namespace restep {
 namespace {
 
@@ -32,6 +34,14 @@ std::string Failure::message() const {
     add(place->rule.empty() ? "" : "rule " + place->rule);
   }
   return text + cause;
+}
+
+std::string Failure::forPeople() const {
+  Failure shown = *this;
+  shown.cause = withDisplayNames(cause);
+  if (place)
+    shown.place->function = displayName(place->function);
+  return shown.message();
 }
 
 Error makeError(Failure failure) { return llvm::make_error<FailureError>(std::move(failure)); }

@@ -37,6 +37,8 @@ struct Failure {
 
   /// All of the above on one line. It may hold text from the input, so escape it for a terminal.
   std::string message() const;
+  /// The same with C++ names demangled.
+  std::string forPeople() const;
 };
 
 Error makeError(Failure failure);

@@ -76,8 +76,10 @@ TEST_F(Exec, AProgramOutlivesFilesThatTheHookCannotWrite) {
   };
   auto warnsAndRuns = AllOf(HasSubstr("warning: cannot write"), EndsWith("69\n"));
   EXPECT_THAT(outputAfter("mkfifo unread; export RESTEP_REPORT=unread"), warnsAndRuns);
-  EXPECT_THAT(outputAfter("export RESTEP_REPORT=report RESTEP_CACHE=always; ulimit -f 0"),
-              warnsAndRuns);
+  EXPECT_THAT(
+      outputAfter(
+          "unset RESTEP_TEST_FILES; export RESTEP_REPORT=report RESTEP_CACHE=always; ulimit -f 0"),
+      warnsAndRuns);
   // Standard error becomes a pipe whose only reader has gone.
   EXPECT_EQ(outputAfter("mkfifo left; exec 3<>left 2>left 3<&-; export HSA_HOTSWAP_VERBOSE=1"),
             "69\n");

@@ -18,12 +18,6 @@ constexpr StringRef steppingUnknown = "the runtime does not tell the agent's ste
 
 bool isGfx1250(Bytes object) { return object::targetOf(object) == object::Target::gfx1250; }
 
-std::string describe(Failure failure) {
-  if (failure.place)
-    failure.place->function = displayName(failure.place->function);
-  return failure.message();
-}
-
 } // namespace
 
 Session::Session(const hsa::TableVersion *core, Settings given)
@@ -187,7 +181,7 @@ hsa::Status Session::loadOnA0(hsa::Executable executable, hsa::Reader reader, By
   hsa::Status status = invalidCodeObject;
   if (translation.failure) {
     record.outcome = Outcome::refused;
-    record.reason = describe(*translation.failure);
+    record.reason = translation.failure->forPeople();
     printError("refused to load a code object: " + record.reason);
     if (!settings.dumpFolder.empty() && result.source == Source::rewriter)
       dumpRefused(object, settings.dumpFolder);
