@@ -73,8 +73,9 @@ def verify(bench: Bench) -> Figures:
 def scale(bench: Bench) -> Figures:
     """Large libraries"""
     small, large, huge = (bench.library(megabytes) for megabytes in (25, 250, 750))
-    decode, one, two, copy = race([bench.decode(small), bench.rewrite(large, 1),
-                                   bench.rewrite(large, 2), bench.copy(large)], bench.output, 7)
+    turn = [bench.rewrite(large, 1), bench.rewrite(large, 2), bench.copy(large)]
+    decode, *others = race([bench.decode(small), *turn * 5], bench.output, 4)
+    one, two, copy = (min(others[first::len(turn)]) for first in range(len(turn)))
     decode *= large.stat().st_size / small.stat().st_size
     for name, time in (("cp", copy), ("restep, two jobs", two), ("restep, one job", one),
                        ("LLVM, decoding only", decode)):

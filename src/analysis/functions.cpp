@@ -8,17 +8,18 @@ namespace {
 /// What holds blocks together in one function, other than falling through.
 struct Ties {
   Ties(const Text &text, const Graph &graph) : changes(graph.blocks.size() + 1) {
-    for (BlockId id = 0; id < graph.blocks.size(); ++id) {
-      const Block &block = graph[id];
-      if (!block.branches() || !block.isCode())
-        continue;
-      Pos target = graph.lastEventOf(id).target;
-      BlockId tied = target != noPos && &text.sectionOf(target) == &text.sectionOf(block.begin)
-                         ? graph.blockAt(target)
-                         : id;
-      tie(id, tied);
-      if (block.target != tied && block.target != noBlock)
-        untied.push_back(id);
+    for (const CodeSection &section : text.sections) {
+      const BlockId first = graph.blockAt(section.begin), last = graph.blockAt(section.end - 1);
+      for (BlockId id = first; id <= last; ++id) {
+        const Block &block = graph[id];
+        if (!block.branches() || !block.isCode())
+          continue;
+        BlockId target = graph.directTargetOf(id),
+                tied = target >= first && target <= last ? target : id;
+        tie(id, tied);
+        if (block.target != tied && block.target != noBlock)
+          untied.push_back(id);
+      }
     }
     for (const Landmark &landmark : text.landmarks)
       if (landmark.end > landmark.begin)

@@ -13,9 +13,10 @@ using isa::Op;
 Pos cutAfter(const Text &text, Pos begin, Pos end) {
   Pos cut = text.starts.next(begin + maxBlockWords, end);
   auto binds = [&](Pos at) {
-    isa::Inst previous = text.decode(text.starts.previous(begin, at));
-    Class kind = previous.info().kind;
-    return previous.op == Op::v_nop || kind == Class::modeWrite || kind == Class::getPc;
+    Pos start = text.starts.previous(begin, at);
+    isa::Scanned previous = isa::scan(text.bytesAt(start), text.limit() - start);
+    return previous.op == Op::v_nop || previous.kind == Class::modeWrite ||
+           previous.kind == Class::getPc;
   };
   for (unsigned tries = 0; tries < 16 && cut < end && binds(cut); ++tries)
     cut = text.starts.next(cut + 1, end);

@@ -47,7 +47,8 @@ struct Block {
   bool startsKernel : 1 = false;
   bool hasSymbol : 1 = false;
   bool isCalled : 1 = false;
-  bool isOpen : 1 = false; ///< Its address is out in the open, for any unresolved jump to use.
+  bool isOpen : 1 = false;     ///< Its address is out in the open, for any unresolved jump to use.
+  bool isRerouted : 1 = false; ///< `target` is not where its branch instruction points.
   // What it holds, so that most passes need not look at its events or its words.
   bool readsPc : 1 = false; ///< Or prefetches relative to it.
   bool writesMode : 1 = false;
@@ -95,6 +96,15 @@ public:
   }
   /// What ends a block that does not just fall through.
   const Event &lastEventOf(BlockId id) const { return events[eventsUpTo(id) - 1]; }
+
+  /// The block that holds the target of a direct branch or call, or noBlock if that is not code.
+  BlockId directTargetOf(BlockId id) const {
+    const Block &block = blocks[id];
+    if (block.branches() && block.target != noBlock && !block.isRerouted) [[likely]]
+      return block.target;
+    Pos target = lastEventOf(id).target;
+    return target == noPos ? noBlock : blockAt(target);
+  }
 
   /// A call's successor is its return point. Dead code has no edge into live code.
   [[gnu::always_inline]] void forEachSuccessor(BlockId id, auto visit) const {

@@ -42,10 +42,12 @@ void applyTraces(const Births &births, Graph &graph) {
     if (decision.since < block.begin || block.exit != isa::Class::conditionalBranch ||
         !block.fallsThrough)
       continue;
-    if (decision.isTaken)
+    if (decision.isTaken) {
       block.fallsThrough = false;
-    else
+    } else {
       block.target = id + 1;
+      block.isRerouted = true;
+    }
   }
 }
 

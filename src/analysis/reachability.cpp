@@ -37,6 +37,7 @@ void bypassGateway(const Text &text, const Births &births, Graph &graph, BlockId
   if (gateway.role == Role::unreached)
     gateway.role = Role::gateway;
   block.target = target;
+  block.isRerouted = true;
 }
 
 /// Nearly every block is reached by falling or branching forward, which one pass in order finds.

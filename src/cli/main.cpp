@@ -1,6 +1,13 @@
 #include "cli/commands.h"
 
+#include <malloc.h>
+
 int main(int argc, char **argv) {
+#ifdef __GLIBC__
+  // What one function's analysis frees, the next needs. Giving it back only costs page faults.
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+#endif
   using namespace restep::cli;
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(makeCheckCommand());

@@ -21,17 +21,18 @@ const std::array<uint8_t, 512> sourceMarks = []() constexpr {
 namespace {
 
 unsigned markOf(const Lookup &found, unsigned source) {
-  return sourceMarks[found.head >> found.row.sourceShift[source] & found.row.sourceMask[source]];
+  uint64_t value =
+      found.head >> families.sourceShift[source][found.row] & families.sourceMask[found.row];
+  return source < families.sourceCount[found.row] ? sourceMarks[value] : 0;
 }
 
 /// The marks of the source fields together, or nothing if one asks for what the format forbids.
 std::optional<unsigned> marksOf(const OpInfo &info, const Lookup &found) {
-  const FamilyRow &row = found.row;
   std::span fields(info.fields, info.fieldCount);
   unsigned marks = 0;
   for (unsigned index = 0; index < 3; ++index) {
     unsigned mark = markOf(found, index);
-    auto field = std::ranges::find(fields, row.sourceShift[index], &Field::bit);
+    auto field = std::ranges::find(fields, families.sourceShift[index][found.row], &Field::bit);
     if (field == fields.end()) {
       // What a scalar operation has there is no source at all. In a vector one, decoders disagree
       // on whether a literal follows.
@@ -45,7 +46,7 @@ std::optional<unsigned> marksOf(const OpInfo &info, const Lookup &found) {
       marks |= mark;
   }
   bool literalForbidden = info.family == Family::vopd3 || (marks & (dpp | longLiteral));
-  if ((marks & extraWord && literalForbidden) || (marks & longLiteral && row.words > 1))
+  if ((marks & extraWord && literalForbidden) || (marks & longLiteral && found.words() > 1))
     return std::nullopt;
   return marks;
 }
@@ -70,7 +71,7 @@ std::optional<unsigned> marksOf(const OpInfo &info, const Lookup &found) {
   unsigned extra = *marks & longLiteral ? 2 : *marks & (extraWord | dpp) ? 1 : 0;
   if (!info.has(ownLiteral))
     result.words += extra;
-  else if (extra && found.row.words + extra != info.words)
+  else if (extra && found.words() + extra != info.words)
     return {};
   if (*marks & scratchBase && info.kind == Class::plain)
     result.kind = Class::site;
@@ -98,7 +99,7 @@ Scanned scanSlowly(const uint8_t *at, size_t availableWords) {
   if (!found.entry.notes || marks & found.entry.slowMarks)
     return scanAnything(at, availableWords);
   return {static_cast<Op>(found.entry.op),
-          static_cast<uint8_t>(found.row.words + ((first | second | third) & extraWord)),
+          static_cast<uint8_t>(found.words() + ((first | second | third) & extraWord)),
           found.entry.kind};
 }
 

@@ -12,7 +12,7 @@
 
 namespace restep::isa {
 
-extern const FamilyRow familyRows[512];
+extern const FamilyTable families;
 extern const ScanEntry scanEntries[];
 extern const std::array<uint8_t, 512> sourceMarks;
 
@@ -27,15 +27,18 @@ struct Scanned {
 /// The table rows of the instruction at `at`, of which it reads eight bytes.
 struct Lookup {
   explicit Lookup(const uint8_t *at)
-      : head(load<uint64_t>(at)), row(familyRows[static_cast<uint32_t>(head) >> 23]),
-        entry(scanEntries[row.firstEntry +
-                          (static_cast<uint32_t>(head) >> row.opcodeShift & row.opcodeMask)]) {}
+      : head(load<uint64_t>(at)), row(static_cast<uint32_t>(head) >> 23),
+        entry(scanEntries[families.firstEntry[row] +
+                          (static_cast<uint32_t>(head) >> families.opcodeShift[row] &
+                           families.opcodeMask[row])]) {}
 
   /// If not, ask scanSlowly().
-  bool isEnough() const { return !row.filter.matches(head) && entry.notes; }
+  bool isEnough() const { return !families.mayHaveMarks(row, head) && entry.notes; }
+  /// Without a literal.
+  size_t words() const { return families.words[row]; }
 
   uint64_t head;
-  const FamilyRow &row;
+  size_t row;
   const ScanEntry &entry;
 };
 
@@ -45,7 +48,7 @@ Scanned scanSlowly(const uint8_t *at, size_t availableWords);
 inline Scanned scan(const uint8_t *at, size_t availableWords) {
   if (availableWords >= longestWords)
     if (Lookup found(at); found.isEnough()) [[likely]]
-      return {static_cast<Op>(found.entry.op), static_cast<uint8_t>(found.row.words),
+      return {static_cast<Op>(found.entry.op), static_cast<uint8_t>(found.words()),
               found.entry.kind};
   return scanSlowly(at, availableWords);
 }

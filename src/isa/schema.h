@@ -2,6 +2,8 @@
 // time, and the rest of `isa` reads them.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace restep::isa {
@@ -127,22 +129,23 @@ struct OpInfo {
 enum Mark : uint8_t { extraWord = 1, longLiteral = 2, dpp = 4, scratchBase = 8 };
 constexpr unsigned marksPerField = 4;
 
-/// Finds source fields with a value from 224 to 255, as every marked one has, all in one addition.
-/// The top bits of such a field are all set once bit 8 is flipped, so adding one carries out of it.
-struct SourceFilter {
-  bool matches(uint64_t head) const { return (((head ^ flipped) & tops) + ones) & carries; }
+/// What the top nine bits of the first word say. Each member is an array of its own, so that the
+/// scanner reaches all of them from one base and one index.
+struct FamilyTable {
+  template <typename T> using Column = std::array<T, 512>;
 
-  uint64_t flipped = 0, tops = 0, ones = 0, carries = 0;
-};
+  /// Whether a source field has a value from 224 to 255, as every marked one does. Once bit 8 is
+  /// flipped, the top bits of such a field are all set, so adding one carries out of it.
+  bool mayHaveMarks(size_t row, uint64_t head) const {
+    return (((head ^ flipped[row]) & tops[row]) + ones[row]) & carries[row];
+  }
 
-/// Indexed by the top nine bits of the first word.
-struct alignas(64) FamilyRow {
-  SourceFilter filter;
-  uint32_t firstEntry = 0, opcodeMask = 0;
-  uint64_t words = 1;
-  uint8_t opcodeShift = 0;
-  uint8_t sourceShift[3] = {};
-  uint16_t sourceMask[3] = {};
+  Column<uint64_t> flipped, tops, ones, carries, words;
+  Column<uint32_t> firstEntry, opcodeMask;
+  Column<uint8_t> opcodeShift;
+  std::array<Column<uint8_t>, 3> sourceShift;
+  Column<uint16_t> sourceMask;
+  Column<uint8_t> sourceCount;
 };
 
 /// What a sweep notes about each word of code. Within an instruction it is 0.

@@ -20,7 +20,7 @@ public:
     if (!found.isEnough()) [[unlikely]]
       return stepSlowly(at);
     notes[at] = found.entry.notes;
-    return at + found.row.words;
+    return at + found.words();
   }
 
   [[gnu::always_inline]] size_t stepSlowly(size_t at) const {

@@ -150,7 +150,10 @@ private:
     const Event &branch = graph.lastEventOf(id);
     if (branch.target == analysis::noPos || text.relocationIn(branch.at, branch.end()))
       return Error::success();
-    uint64_t target = placement.addressOf(job, branch.target);
+    const Block &block = graph[id];
+    bool isLocal = block.branches() && !block.isRerouted && block.target >= function.firstBlock &&
+                   block.target < function.endBlock;
+    uint64_t target = isLocal ? addressOf(block.target) : placement.addressOf(job, branch.target);
     if (routes) {
       if (auto far = routes->farJumps.find(id); far != routes->farJumps.end())
         return emitFarJump(branch, far->second, target), Error::success();
@@ -158,7 +161,7 @@ private:
         target = addressOf(hop->second);
     }
     int64_t distance = target - newAddressOf(branch.at + 1);
-    if (!isa::branchReaches(distance) && graph[id].role == Block::Role::live)
+    if (!isa::branchReaches(distance) && block.role == Block::Role::live)
       return atPlace(job.program.placeOf(branch.at),
                      refuse("its target lies in another section, out of reach"));
     if (branch.kind == Class::addPc) {
@@ -166,7 +169,7 @@ private:
       branch.words == 1 ? patch(branch.at, wordsOf(jump))
                         : replace(branch.at, branch.words, wordsOf(jump));
       overhead.words += 1 - branch.words;
-    } else if (text.addressOf(branch.target) != oldAddressOf(branch.at + 1) + distance) {
+    } else if (!isLocal || distance != (int64_t{branch.target} - block.end) * 4) {
       // Only a call has an operand to keep. Reading the code costs a cache miss.
       uint32_t word =
           branch.kind == Class::call ? text.word(branch.at) : isa::infoOf(branch.op).encoding;

@@ -114,7 +114,7 @@ void findSites(const analysis::Program &program, const analysis::Function &funct
       sites.push_back({block.begin, Rule::entryPrologue});
     for (const Event &event : program.graph.eventsOf(id))
       if (std::optional<Rule> rule = finder.ruleFor(event); rule && settings.rules.has(*rule))
-        sites.push_back({event.at, *rule});
+        sites.emplace_back(event.at, *rule);
   }
 }
 

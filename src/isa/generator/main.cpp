@@ -17,7 +17,7 @@ struct Tables {
   std::vector<ProbedOp> ops = {{"invalid", {"", 0, 0, Family::invalid, Class::invalid, 1}},
                                {"zero_word", {"", 0, 0, Family::invalid, Class::padding, 1}}};
   std::vector<ScanEntry> entries = {{}};
-  std::array<FamilyRow, 512> rows;
+  FamilyTable families{};
   std::array<bool, 512> claimed{};
 };
 
@@ -37,24 +37,25 @@ uint16_t slowMarksOf(const FamilyLayout &layout, const OpInfo &info) {
   return marks;
 }
 
-void addFamily(Tables &tables, const FamilyLayout &layout) {
-  FamilyRow row;
-  row.firstEntry = tables.entries.size();
-  row.opcodeMask = (1U << layout.opcodeBits) - 1;
-  row.opcodeShift = layout.opcodeShift;
-  row.words = layout.words;
-  for (size_t index = 0; index < layout.literalFields.size(); ++index) {
-    unsigned shift = layout.literalFields[index];
-    bool isScalar = layout.fields.back().kind == FieldKind::scalarSource;
-    row.sourceShift[index] = shift;
-    row.sourceMask[index] = isScalar ? 0xff : 0x1ff;
-    row.filter.flipped |= uint64_t{!isScalar} << (shift + 8);
-    row.filter.tops |= uint64_t{row.sourceMask[index] & ~31U} << shift;
-    row.filter.ones |= uint64_t{32} << shift;
-    row.filter.carries |= uint64_t{row.sourceMask[index] + 1U} << shift;
+void fillRow(FamilyTable &table, size_t row, const FamilyLayout &layout, uint32_t firstEntry) {
+  table.words[row] = layout.words;
+  table.firstEntry[row] = firstEntry;
+  table.opcodeMask[row] = (1U << layout.opcodeBits) - 1;
+  table.opcodeShift[row] = layout.opcodeShift;
+  for (unsigned shift : layout.literalFields) {
+    uint64_t mask = layout.fields.back().kind == FieldKind::scalarSource ? 0xff : 0x1ff;
+    table.sourceShift[table.sourceCount[row]++][row] = shift;
+    table.sourceMask[row] = mask;
+    table.flipped[row] |= (mask & 0x100) << shift;
+    table.tops[row] |= (mask & ~31U) << shift;
+    table.ones[row] |= uint64_t{32} << shift;
+    table.carries[row] |= (mask + 1) << shift;
   }
+}
 
-  for (unsigned opcode = 0; opcode <= row.opcodeMask; ++opcode) {
+void addFamily(Tables &tables, const FamilyLayout &layout) {
+  const uint32_t firstEntry = tables.entries.size();
+  for (unsigned opcode = 0; opcode < 1U << layout.opcodeBits; ++opcode) {
     ScanEntry &entry = tables.entries.emplace_back();
     uint32_t word = layout.first << 23 | opcode << layout.opcodeShift;
     // LLVM reads the zero word as an instruction, and unknown tensor opcodes as v_fma_mix.
@@ -72,7 +73,7 @@ void addFamily(Tables &tables, const FamilyLayout &layout) {
 
   for (uint32_t top = layout.first; top <= layout.last; ++top)
     if (!std::exchange(tables.claimed[top], true))
-      tables.rows[top] = row;
+      fillRow(tables.families, top, layout, firstEntry);
 }
 
 void writeOpcodes(std::ostream &out, const Tables &tables) {
@@ -83,6 +84,13 @@ void writeOpcodes(std::ostream &out, const Tables &tables) {
     if (op.info.family != Family::vopd && op.info.family != Family::vopd3)
       out << op.name << (names.insert(op.name).second ? "" : "_e64") << " = " << index << ",\n";
   }
+}
+
+void writeColumn(std::ostream &out, const auto &column) {
+  out << "{";
+  for (uint64_t value : column)
+    out << value << "U, ";
+  out << "},\n";
 }
 
 void writeTables(std::ostream &out, const Tables &tables) {
@@ -104,19 +112,15 @@ void writeTables(std::ostream &out, const Tables &tables) {
     out << "{" << entry.op << ", " << entry.slowMarks << ", Class(" << int(entry.kind) << "), "
         << +entry.notes << "},\n";
 
-  out << "};\nconst FamilyRow familyRows[512] = {\n";
-  for (const FamilyRow &row : tables.rows) {
-    auto [flipped, tops, ones, carries] = row.filter;
-    out << "{{" << flipped << "U, " << tops << "U, " << ones << "U, " << carries << "U}, "
-        << row.firstEntry << ", " << row.opcodeMask << ", " << row.words << ", " << +row.opcodeShift
-        << ", {";
-    for (uint8_t shift : row.sourceShift)
-      out << +shift << ", ";
-    out << "}, {";
-    for (uint16_t mask : row.sourceMask)
-      out << mask << ", ";
-    out << "}},\n";
-  }
+  out << "};\nconst FamilyTable families = {\n";
+  const auto &[flipped, tops, ones, carries, words, firstEntry, opcodeMask, opcodeShift,
+               sourceShift, sourceMask, sourceCount] = tables.families;
+  auto write = [&](const auto &...columns) { (writeColumn(out, columns), ...); };
+  write(flipped, tops, ones, carries, words, firstEntry, opcodeMask, opcodeShift);
+  out << "{{";
+  write(sourceShift[0], sourceShift[1], sourceShift[2]);
+  out << "}},";
+  write(sourceMask, sourceCount);
   out << "};\n";
 }
 
