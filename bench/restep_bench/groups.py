@@ -94,7 +94,7 @@ def tenfold(bench: Bench, what: str, small: Path, large: Path, layout: str) -> F
     correction = 10 * small.stat().st_size / large.stat().st_size
     commands = [bench.rewrite(path, 1, layout) for path in (large, small)]
     # Ten short runs meet as much of the machine's noise as one long one does.
-    rounds = laps([commands[0], *[commands[1]] * 10], bench.output, 3)
+    rounds = laps([commands[0], *[commands[1]] * 10], bench.output, 5)
     more, less = min(lap[0] for lap in rounds), min(sum(lap[1:]) / 10 for lap in rounds)
     yield Figure(f"{what}: time", more / less * correction, at_most=12,
                  detail=f"{duration(more)} / {duration(less)}")

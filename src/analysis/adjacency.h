@@ -16,7 +16,7 @@ public:
   Adjacency(size_t nodes, auto forEachEdge) : offsets(nodes + 2) {
     forEachEdge([&](uint32_t from, uint32_t) { ++offsets[from + 2]; });
     std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-    targets.resize(offsets.back());
+    targets = ZeroedArray<uint32_t>(offsets.back());
     forEachEdge([&](uint32_t from, uint32_t to) { targets[offsets[from + 1]++] = to; });
   }
 
@@ -25,7 +25,7 @@ public:
   }
 
 private:
-  LargeVector<uint32_t> offsets, targets;
+  ZeroedArray<uint32_t> offsets, targets;
 };
 
 } // namespace restep::analysis

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <memory>
 
 namespace restep::analysis {
 
@@ -22,16 +21,15 @@ class Bitmap {
 public:
   Bitmap() = default;
   /// Holds every position up to and including `last`.
-  explicit Bitmap(Pos last)
-      : words(LargeAllocator<uint64_t>().allocate(last / 64 + 1), {last / 64 + 1}) {}
+  explicit Bitmap(Pos last) : words(last / 64 + 1) {}
 
   bool operator[](Pos at) const { return words[at / 64] >> at % 64 & 1; }
   void set(Pos at) { words[at / 64] |= uint64_t{1} << at % 64; }
 
   /// The positions that both have. They must be of one size.
   friend Bitmap operator&(const Bitmap &first, const Bitmap &second) {
-    Bitmap both(first.size() * 64 - 1);
-    for (size_t word = 0; word < first.size(); ++word)
+    Bitmap both(first.words.size() * 64 - 1);
+    for (size_t word = 0; word < first.words.size(); ++word)
       both.words[word] = first.words[word] & second.words[word];
     return both;
   }
@@ -72,10 +70,9 @@ public:
 
   /// Prepares for rank(), after which no bit may change.
   void index() {
-    counts.clear();
-    counts.reserve(size());
-    for (uint32_t word = 0, count = 0; word < size(); count += std::popcount(words[word++]))
-      counts.push_back(count);
+    counts = ZeroedArray<uint32_t>(words.size());
+    for (uint32_t word = 0, count = 0; word < words.size(); count += std::popcount(words[word++]))
+      counts[word] = count;
   }
   /// How many positions up to and including `at` are set.
   uint32_t rank(Pos at) const {
@@ -83,16 +80,8 @@ public:
   }
 
 private:
-  struct Free {
-    void operator()(uint64_t *memory) const { LargeAllocator<uint64_t>().deallocate(memory, size); }
-    size_t size;
-  };
-
-  size_t size() const { return words.get_deleter().size; }
-
-  /// Not a vector, which would write zeros to memory that has them.
-  std::unique_ptr<uint64_t[], Free> words;
-  LargeVector<uint32_t> counts;
+  ZeroedArray<uint64_t> words;
+  ZeroedArray<uint32_t> counts;
 };
 
 } // namespace restep::analysis

@@ -32,7 +32,7 @@ struct Ties {
   }
 
   /// For each block, how many more ties cross its start than cross the previous block's.
-  LargeVector<int32_t> changes;
+  ZeroedArray<int32_t> changes;
   /// The blocks whose branch may lead to another function.
   std::vector<BlockId> untied;
 };

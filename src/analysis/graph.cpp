@@ -34,7 +34,7 @@ void Graph::split(const Text &scanned, ArrayRef<Pos> labels, unsigned jobs) {
   cutLongBlocks(ranges, jobs);
   leaders.index();
 
-  blocks.resize(leaders.rank(scanned.limit()));
+  blocks = ZeroedArray<Block>(leaders.rank(scanned.limit()));
   std::vector<std::vector<BlockId>> found(ranges.size());
   parallelDo(ranges.size(), jobs,
              [&](size_t index, unsigned) { fillBlocks(ranges[index], found[index]); });

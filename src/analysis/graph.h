@@ -142,7 +142,7 @@ public:
         std::ranges::equal_range(calls, id, {}, &std::pair<BlockId, uint32_t>::first));
   }
 
-  LargeVector<Block> blocks;
+  ZeroedArray<Block> blocks;
   std::vector<Transfer> transfers; ///< By position.
   /// The few that have a transfer, a trap, a branch to no block, or no instruction. By position.
   std::vector<BlockId> irregular;

@@ -62,7 +62,8 @@ CounterMask softwareCounters(const Modes &modes) {
   return counters;
 }
 
-Traffic::Traffic(const Inst &inst) : drains(drainedBy(inst)), isIndexed(inst.has(isa::indexed)) {
+Traffic::Traffic(const Inst &inst, CounterMask tracked)
+    : drains(drainedBy(inst)), isIndexed(inst.has(isa::indexed)) {
   using enum Counter;
   const Family family = inst.family();
   if (family == Family::sopp)
@@ -86,6 +87,7 @@ Traffic::Traffic(const Inst &inst) : drains(drainedBy(inst)), isIndexed(inst.has
     CounterMask holds = busy | (use.writes() ? results : 0) | (use.reads() ? replayed : 0);
     if (use.registers.isVgpr())
       holds |= isVectorAlu ? maskOf(valuResult) : when(use.reads(), memorySource);
+    holds &= tracked;
     // Reading a register says nothing about others that are reading it too.
     items.push_back(use.writes() ? Item{use.registers, writeConflicts, writeSettles, holds}
                                  : Item{use.registers, CounterMask(loads | units), loads, holds});
@@ -126,6 +128,8 @@ void InFlight::issue(const Traffic &traffic) {
   if (traffic.drains & active)
     drain(traffic.drains);
   for (auto [registers, conflicts, settles, holds] : traffic.items) {
+    if (!holds)
+      continue;
     active |= holds;
     forEachCode(registers, [&](unsigned code) { byRegister[code] |= holds; });
     // An index may lead to any higher register.

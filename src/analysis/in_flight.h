@@ -23,7 +23,8 @@ public:
     CounterMask holds;     ///< They are pending under these once it has.
   };
 
-  explicit Traffic(const isa::Inst &inst);
+  /// Leaves out holds under any counter that is not `tracked`.
+  explicit Traffic(const isa::Inst &inst, CounterMask tracked = 0xff);
 
   llvm::SmallVector<Item, isa::maxFields> items;
   CounterMask drains = 0;

@@ -4,7 +4,6 @@
 // order of the work does not change the result. Each function is therefore first solved on its own,
 // in parallel. What flows between functions follows on one thread.
 #include "analysis/modes.h"
-#include "isa/encode.h"
 #include "support/parallel.h"
 
 namespace restep::analysis {
@@ -17,26 +16,25 @@ public:
         loose(graph.blocks.size() + functions.all.size()), states(loose + 1) {
     flow.atEntry.resize(loose + 1);
     // Without a write of the scheduling mode, nothing here runs as an expert.
-    if (llvm::none_of(text.events, [&](const Event &event) {
-          return event.kind == isa::Class::modeWrite && event.op != isa::Op::s_round_mode &&
-                 isa::HardwareField::of(text.decode(event.at)).id ==
-                     isa::HardwareField::schedulingMode;
-        }))
+    if (!text.writesSchedulingMode)
       convention.set(Modes::expertScheduling, 0);
     followers = Adjacency(functions.all.size() + 1, [&](auto add) { listFollowers(add); });
   }
 
   void solve(unsigned jobs) {
     seed();
-    std::vector<std::vector<BlockId>> unfinished(workersFor(functions.all.size(), jobs));
-    llvm::cantFail(functions.forEach(jobs, [&](uint32_t function, unsigned worker) {
-      solveWithin(functions.all[function], unfinished[worker]);
-      return Error::success();
-    }));
-    pending = {loose};
-    for (const std::vector<BlockId> &part : unfinished)
-      llvm::append_range(pending, part);
-    llvm::sort(pending, std::greater());
+    // The second round is for the functions that kernels call.
+    for (int round = 0; round < 2; ++round) {
+      std::vector<std::vector<BlockId>> unfinished(workersFor(functions.all.size(), jobs));
+      llvm::cantFail(functions.forEach(jobs, [&](uint32_t function, unsigned worker) {
+        solveWithin(functions.all[function], unfinished[worker]);
+        return Error::success();
+      }));
+      llvm::erase_if(pending, [&](uint32_t node) { return node < graph.blocks.size(); });
+      for (const std::vector<BlockId> &part : unfinished)
+        for (BlockId id : part)
+          leave(id);
+    }
     drain();
 
     for (BlockId id = 0; id < graph.blocks.size(); ++id) {
@@ -82,7 +80,7 @@ private:
         join(id, convention);
       }
     }
-    join(loose, convention);
+    flowTo(loose, convention);
     for (BlockId id : graph.openBlocks)
       join(id, convention);
   }
@@ -97,8 +95,8 @@ private:
     return true;
   }
 
-  /// Goes through a function once, in order. Adds to `unfinished` the blocks that it leaves to
-  /// drain(): those that lead out of it, and those that a loop has changed since.
+  /// Goes through a function once, in order. Adds to `unfinished` the blocks that it cannot
+  /// finish: those that lead out of it, and those that a loop has changed since.
   void solveWithin(const Function &function, std::vector<BlockId> &unfinished) {
     const BlockId first = function.firstBlock, end = function.endBlock;
     for (BlockId id = first; id < end; ++id) {
@@ -173,7 +171,9 @@ private:
     for (BlockId id = functions.all[function].firstBlock; id < functions.all[function].endBlock;
          ++id)
       if (graph[id].isCode()) {
-        flowTo(id, modes);
+        // Its exit has changed even if its entry has not.
+        join(id, modes);
+        states[id] = State::changed;
         pending.push_back(id);
       }
   }
@@ -186,7 +186,7 @@ private:
   /// What a function may assume of a caller that we cannot see: banks 0.
   Modes convention;
   Adjacency followers;
-  LargeVector<State> states;
+  ZeroedArray<State> states;
   std::vector<uint32_t> pending;
 };
 

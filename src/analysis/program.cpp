@@ -55,8 +55,8 @@ void applyTraces(const Births &births, Graph &graph) {
 /// the code resumes. Returns a word that the scan passed over, but that would be a site.
 Pos findHiddenSite(const Program &program, const Function &function) {
   const Text &text = program.text;
-  ArrayRef<Block> blocks = ArrayRef<Block>(program.graph.blocks)
-                               .slice(function.firstBlock, function.endBlock - function.firstBlock);
+  ArrayRef<Block> blocks(&program.graph[function.firstBlock],
+                         function.endBlock - function.firstBlock);
   for (const Block &block :
        blocks.drop_until([](const Block &block) { return block.role == Role::data; }))
     for (Pos at = block.begin; at < block.end; ++at) {

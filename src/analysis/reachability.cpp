@@ -40,20 +40,28 @@ void bypassGateway(const Text &text, const Births &births, Graph &graph, BlockId
   block.isRerouted = true;
 }
 
-/// Nearly every block is reached by falling or branching forward, which one pass in order finds.
-/// Adds to `unfinished` the live blocks that may lead elsewhere too.
-void markForward(Graph &graph, BlockId first, BlockId end, std::vector<BlockId> &unfinished) {
+/// Follows the plain branches among the blocks from `first` up to `end`, mostly in order of
+/// position, which suits the cache. Adds to `unfinished` the live blocks that may lead elsewhere
+/// too.
+void markWithin(Graph &graph, BlockId first, BlockId end, std::vector<BlockId> &unfinished) {
   Block *blocks = graph.blocks.data();
-  for (BlockId id = first; id < end; ++id) {
+  std::vector<BlockId> passed; // Live, but behind the cursor.
+  for (BlockId cursor = first; cursor < end || !passed.empty();) {
+    BlockId id = passed.empty() ? cursor++ : passed.back();
+    if (!passed.empty())
+      passed.pop_back();
     const Block block = blocks[id];
     if (block.role != Role::live)
       continue;
     bool isDone = !block.readsPc && !block.hasTransfer();
     auto reach = [&](BlockId next) {
-      if (next > id && next < end)
-        blocks[next].role = Role::live;
-      else
-        isDone &= next >= first && next <= id && blocks[next].role == Role::live;
+      if (next < first || next >= end) {
+        isDone = false;
+        return;
+      }
+      if (next < cursor && blocks[next].role != Role::live)
+        passed.push_back(next);
+      blocks[next].role = Role::live;
     };
     if (block.branches() && isDone)
       reach(block.target);
@@ -117,7 +125,7 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
   std::vector<BlockId> cuts = sharesOf(text, graph);
   std::vector<std::vector<BlockId>> unfinished(cuts.size() - 1);
   parallelDo(unfinished.size(), jobs, [&](size_t index, unsigned) {
-    markForward(graph, cuts[index], cuts[index + 1], unfinished[index]);
+    markWithin(graph, cuts[index], cuts[index + 1], unfinished[index]);
   });
   pending.clear();
   for (const std::vector<BlockId> &part : unfinished)
@@ -146,7 +154,7 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
 }
 
 bool markUnreached(const Text &text, Graph &graph) {
-  LargeVector<Block> &blocks = graph.blocks;
+  std::span<Block> blocks = graph.blocks;
   bool holdsData = false;
   Pos covered = 0;
   for (const Landmark &landmark : text.landmarks) {
@@ -182,7 +190,7 @@ bool markUnreached(const Text &text, Graph &graph) {
 }
 
 void markPossiblyLive(const Text &text, const Births &births, Graph &graph) {
-  LargeVector<Block> &blocks = graph.blocks;
+  std::span<Block> blocks = graph.blocks;
   Bitmap tables(text.limit());
   for (const Birth &birth : births.births)
     if (Pos at = text.wordHolding(birth.address); at != noPos && birth.readsCode)

@@ -1,5 +1,6 @@
 #include "analysis/scan.h"
 
+#include "isa/encode.h"
 #include "isa/sweep.h"
 #include "support/parallel.h"
 
@@ -51,6 +52,7 @@ public:
   }
 
   LargeVector<Event> events;
+  bool writesSchedulingMode = false;
 
 private:
   void keep(Pos group, const uint8_t *notes) {
@@ -81,6 +83,9 @@ private:
     event.target = event.isRun() ? event.at + 1 : directTargetOf(event);
     if (!event.isRun() && event.target != noPos)
       text.directTargets.setShared(event.target);
+    if (event.kind == Class::modeWrite && event.op != isa::Op::s_round_mode)
+      writesSchedulingMode |=
+          isa::HardwareField::of(text.decode(event.at)).id == isa::HardwareField::schedulingMode;
     events.push_back(event);
   }
 
@@ -158,6 +163,7 @@ void scanText(Text &text, ArrayRef<Pos> restarts, unsigned jobs) {
     for (Range range : llvm::make_range(firstOf(share), firstOf(share + 1)))
       scanners[share].scan(range);
   });
+  text.writesSchedulingMode = llvm::any_of(scanners, std::mem_fn(&Scanner::writesSchedulingMode));
   text.events = std::move(scanners[0].events);
   for (const Scanner &scanner : llvm::drop_begin(scanners))
     llvm::append_range(text.events, scanner.events);

@@ -89,6 +89,7 @@ public:
   Bitmap bankSwitches;  ///< s_set_vgpr_msb.
   Bitmap sgprWriters;   ///< Instructions that may write s0 to s105 or VCC.
   Bitmap directTargets; ///< Of anything that looks like a direct branch or call.
+  bool writesSchedulingMode = false;
 
 private:
   Error findSections();

@@ -30,7 +30,7 @@ void addWaits(rules::Replacement &site) {
     own.pass(traffic);
   };
   for (size_t index = 0; index < site.code.size(); ++index) {
-    const Traffic traffic(site.code[index]);
+    const Traffic traffic(site.code[index], counters);
     bool isAsSafe =
         isa::isMemory(site.original.family()) && site.code[index].op == site.original.op;
     if (CounterMask blocked = isAsSafe ? 0 : all.blocking(traffic) & counters) {

@@ -17,7 +17,7 @@ struct Placement {
   uint64_t addressOf(const Job &job, Pos at) const;
 
   std::vector<Function> functions;
-  LargeVector<uint32_t> blockOffsets;
+  ZeroedArray<uint32_t> blockOffsets;
 };
 
 /// Appends one function to `out`, and its share of the address map to `runs`.

@@ -28,7 +28,7 @@ public:
       : job(job), text(job.program.text), graph(job.program.graph),
         functions(job.program.functions.all) {
     placement.functions.resize(functions.size());
-    placement.blockOffsets.resize(graph.blocks.size());
+    placement.blockOffsets = ZeroedArray<uint32_t>(graph.blocks.size());
   }
 
   Expected<object::ObjectChanges> run() {

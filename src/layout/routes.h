@@ -37,7 +37,7 @@ struct Routes {
 class FunctionPlan {
 public:
   /// `offsets` has an item for each block of the object.
-  FunctionPlan(const Job &job, uint32_t function, llvm::MutableArrayRef<uint32_t> offsets,
+  FunctionPlan(const Job &job, uint32_t function, std::span<uint32_t> offsets,
                std::unique_ptr<Routes> &routes)
       : job(job), text(job.program.text), graph(job.program.graph), index(function),
         function(job.program.functions.all[function]), offsets(offsets), routes(routes) {}
@@ -61,7 +61,7 @@ private:
   const analysis::Graph &graph;
   uint32_t index;
   const analysis::Function &function;
-  llvm::MutableArrayRef<uint32_t> offsets;
+  std::span<uint32_t> offsets;
   std::unique_ptr<Routes> &routes;
   /// Of the branch that ends each block, where a branch may not reach.
   std::vector<uint32_t> exits;

@@ -13,6 +13,9 @@ namespace {
 
 namespace msgpack = llvm::msgpack;
 
+/// The first bytes of the forms that hold their own length. Each runs up to the next.
+constexpr uint8_t fixMap = 0x80, fixArray = 0x90, fixString = 0xa0, nil = 0xc0;
+
 /// Reads values in order. After the first fault it yields only empty ones, so that a caller checks
 /// once, at the end.
 class Stream {
@@ -35,6 +38,12 @@ public:
 
   /// Empty if the value is not a string.
   StringRef text() {
+    // Every key is a short string.
+    if (!fault && end - at > nil - fixString && *at >= fixString && *at < nil) {
+      StringRef key = asText({at + 1, size_t(*at - fixString)});
+      at = key.bytes_end();
+      return key;
+    }
     msgpack::Object value = whole();
     return value.Kind == msgpack::Type::String ? value.Raw : StringRef();
   }
@@ -61,7 +70,7 @@ public:
     return value.Kind == msgpack::Type::Boolean && value.Bool;
   }
 
-  void skip() { whole(); }
+  void skip() { skip(1); }
 
   Error finish() const {
     return fault ? badInput("malformed metadata: {0}", fault) : Error::success();
@@ -113,15 +122,18 @@ private:
   /// The next value, with all that it contains stepped over. Depth costs no stack.
   msgpack::Object whole() {
     msgpack::Object value = next();
-    for (uint64_t left = skipShort(childrenOf(value)); left && !fault;)
-      left = skipShort(left - 1 + childrenOf(next()));
+    skip(childrenOf(value));
     return value;
+  }
+
+  void skip(uint64_t values) {
+    for (uint64_t left = skipShort(values); left && !fault;)
+      left = skipShort(left - 1 + childrenOf(next()));
   }
 
   /// Steps over up to `left` values whose first byte tells their size, as that of nearly all does.
   /// Returns how many are left, with the members of those that it entered.
   uint64_t skipShort(uint64_t left) {
-    constexpr uint8_t fixMap = 0x80, fixArray = 0x90, fixString = 0xa0, nil = 0xc0;
     const uint8_t *cursor = at;
     for (; left && end - cursor > nil - fixString && *cursor < nil; --left) {
       uint8_t first = *cursor++;

@@ -5,6 +5,8 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <span>
 #include <vector>
 
 namespace restep {
@@ -25,5 +27,23 @@ template <typename T> struct LargeAllocator {
 };
 
 template <typename T> using LargeVector = std::vector<T, LargeAllocator<T>>;
+
+/// An array of a fixed size, whose bytes all start as 0. Unlike a vector it writes nothing at
+/// first, so each page is touched once, by the thread that fills it.
+template <typename T> class ZeroedArray : public std::span<T> {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+public:
+  ZeroedArray() = default;
+  explicit ZeroedArray(size_t count)
+      : std::span<T>(LargeAllocator<T>().allocate(count), count), owner(this->data(), {count}) {}
+
+private:
+  struct Free {
+    void operator()(T *items) const { LargeAllocator<T>().deallocate(items, count); }
+    size_t count;
+  };
+  std::unique_ptr<T, Free> owner;
+};
 
 } // namespace restep
