@@ -25,15 +25,26 @@ bool isInside(StringRef path, StringRef folder) {
          StringRef(joinPath(real, "/")).starts_with(joinPath(realFolder, "/"));
 }
 
-Error makeFolder(const std::string &path, bool isRoot) {
-  if (!mkdir(path.c_str(), S_IRWXU))
+/// Whether the root of the copy is one that some run made. Any other, such as /tmp, keeps its mode
+/// and its owner.
+bool isOwnRoot(const struct stat &copy, const struct stat &source) {
+  return (copy.st_mode | S_IRWXU) == (source.st_mode | S_IRWXU) &&
+         (copy.st_uid == source.st_uid || copy.st_uid == geteuid());
+}
+
+Error makeFolder(const std::string &path, const TreeNode &source) {
+  const bool isRoot = source.name().empty();
+  if (!mkdir(path.c_str(), S_IRWXU)) {
+    if (isRoot)
+      chmod(path.c_str(), source.status.st_mode | S_IRWXU);
     return Error::success();
+  }
   if (errno != EEXIST)
     return systemError(path, "write");
   struct stat status{};
   if ((isRoot ? stat : lstat)(path.c_str(), &status) || !S_ISDIR(status.st_mode))
     return within(path, badInput("cannot write: it is not a directory, and the input is one"));
-  if ((status.st_mode & S_IRWXU) != S_IRWXU)
+  if ((status.st_mode & S_IRWXU) != S_IRWXU && (!isRoot || isOwnRoot(status, source.status)))
     chmod(path.c_str(), status.st_mode | S_IRWXU);
 
   std::error_code error;
@@ -66,7 +77,7 @@ Error beginMirror(const Tree &tree, StringRef destination) {
     std::string path = joinPath(destination, folder.name());
     if (fs::equivalent(path, tree.root))
       return within(path, badInput("cannot write: it is the input; choose another place"));
-    TRY(makeFolder(path, folder.name().empty()));
+    TRY(makeFolder(path, folder));
   }
   for (const TreeNode &node : tree.others)
     TRY(copySpecial(tree.pathOf(node.name()), node.status, joinPath(destination, node.name())));
@@ -89,8 +100,12 @@ void finishMirror(const Tree &tree, StringRef destination) {
         open(joinPath(destination, folder.name()).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptor < 0)
       continue;
-    copyAttributes(tree.pathOf(folder.name()), folder.status, descriptor);
-    copyTimes(folder.status, descriptor);
+    struct stat status{};
+    if (!folder.name().empty() ||
+        (!fstat(descriptor, &status) && isOwnRoot(status, folder.status))) {
+      copyAttributes(tree.pathOf(folder.name()), folder.status, descriptor);
+      copyTimes(folder.status, descriptor);
+    }
     close(descriptor);
   }
 }

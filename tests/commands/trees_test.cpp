@@ -75,6 +75,13 @@ TEST_F(Trees, ACopyIsCompleteAndCanBeMadeAgain) {
               HasSubstr("there is no file copy/lib/deep/b"));
 }
 
+TEST_F(Trees, ADestinationThatWasThereKeepsItsMode) {
+  EXPECT_EQ(expect(0, "mkdir -m 1777 shared && mkdir -m 700 private && chmod 755 tree && "
+                      "for to in shared private new; do restep rewrite tree -o $to > log; done && "
+                      "stat -c %a shared private new"),
+            "1777\n700\n755\n");
+}
+
 TEST_F(Trees, VerifyFollowsEveryNameOfAHardLink) {
   expect(0, "restep rewrite tree -o copy && rm copy/share/twin");
   EXPECT_THAT(expect(1, "restep verify tree copy"), HasSubstr("there is no file copy/share/twin"));
