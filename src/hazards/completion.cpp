@@ -26,12 +26,18 @@ bool touches(const Node &node, const isa::RegisterSet &results) {
   });
 }
 
+bool mayBeInJump(const Inst &inst) {
+  isa::Class kind = inst.info().kind;
+  return inst.family() <= isa::Family::sopp && kind != isa::Class::end && kind != isa::Class::trap;
+}
+
 /// Follows the one path from a product, and marks those on it that the same wait covers. Returns
 /// where that wait is missing, if it is.
 Node *findMissingWait(Stream &stream, Node *at) {
   isa::RegisterSet results;
   llvm::SmallVector<Node *, 2> next;
   Node *prefix = nullptr;
+  bool onlyJumped = true;
   for (unsigned idle = 0;; ++idle) {
     const Inst &inst = at->inst;
     if (idle && (isa::drains(inst, isa::Counter::valuResult) || at->padding.waitsForResults))
@@ -43,10 +49,15 @@ Node *findMissingWait(Stream &stream, Node *at) {
       at->isCovered = true;
       idle = 0;
     }
+    onlyJumped = !idle || (onlyJumped && mayBeInJump(inst));
     prefix = inst.info().kind == isa::Class::matrix && !at->product ? at : nullptr;
 
     next.clear();
-    if (!stream.successors(at, next) || next.size() != 1)
+    bool isInSight = stream.successors(at, next);
+    // Code that runs into padding has no place for a wait, whatever jump a layout puts in between.
+    if (isInSight && next.empty() && onlyJumped)
+      return nullptr;
+    if (!isInSight || next.size() != 1)
       return idle ? at : nullptr;
     at = next[0];
   }

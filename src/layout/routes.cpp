@@ -35,11 +35,8 @@ bool needsAddedCorrection(const Job &job, const Event &getPc) {
     return true;
   isa::Operand pair = program.text.decode(getPc.at).operand(0);
   isa::Inst add = program.text.decode(getPc.end());
-  const rules::Edits &edits = job.edits[block.function];
-  const rules::Edit *edit = edits.from(getPc.end());
   return add.op != isa::Op::s_add_nc_u64 || add.operand(0) != pair || add.operand(1) != pair ||
-         add.operand(2).code != isa::code::literal64 ||
-         (edit != edits.end() && edit->at == getPc.end());
+         add.operand(2).code != isa::code::literal64 || job.edits[block.function].find(getPc.end());
 }
 
 /// What a block gains from corrected addresses, and from the new form of its branch.

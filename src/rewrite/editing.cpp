@@ -1,5 +1,6 @@
 #include "rewrite/editing.h"
 
+#include "hazards/mode_writes.h"
 #include "hazards/timing.h"
 #include "hazards/waits.h"
 #include "support/parallel.h"
@@ -24,6 +25,10 @@ public:
         return atPlace(program.placeOf(site.at, rules::infoOf(site.rule).name), std::move(error));
     if (function.hasMatrix)
       addTiming(function, edits);
+    // Only these put code in front of an instruction that is no site.
+    if ((function.hasMatrix || settings.rules.has(Rule::entryPrologue)) &&
+        settings.rules.has(Rule::setregMode))
+      keepModeWritesPadded(function, edits);
     return Error::success();
   }
 
@@ -49,6 +54,7 @@ private:
     return Error::success();
   }
 
+  /// The survey looked at the input. Edits make and part products, so this looks again.
   void addTiming(const analysis::Function &function, rules::Edits &edits) {
     std::vector<hazards::Padding> paddings =
         hazards::findPaddings({program, function, &edits}, settings.rules);
@@ -59,6 +65,15 @@ private:
     if (!paddings.empty())
       edits = hazards::withPaddings(edits, paddings);
     edits = hazards::withoutStaleReuseHints(program, function, std::move(edits));
+  }
+
+  void keepModeWritesPadded(const analysis::Function &function, rules::Edits &edits) {
+    std::vector<hazards::Padding> paddings =
+        hazards::findModePaddings(program, function, edits, settings.editsStandAlone);
+    for (const hazards::Padding &padding : paddings)
+      count(Rule::setregMode, padding.nops);
+    if (!paddings.empty())
+      edits = hazards::withPaddings(edits, paddings);
   }
 
   const analysis::Program &program;

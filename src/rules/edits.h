@@ -28,6 +28,11 @@ struct Edits {
   const Edit *from(Pos at) const {
     return std::to_address(std::ranges::lower_bound(list, at, {}, &Edit::at));
   }
+  /// The edit at `at`, if there is one.
+  const Edit *find(Pos at) const {
+    const Edit *edit = from(at);
+    return edit != end() && edit->at == at ? edit : nullptr;
+  }
   const Edit *end() const { return list.data() + list.size(); }
 
   /// In order of position. More code for the position of the last edit goes after its own.

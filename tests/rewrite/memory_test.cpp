@@ -149,6 +149,32 @@ TEST(Control, OptionalRulesApplyWhenEnabled) {
   EXPECT_EQ(outcomes.cost().sgprs.after, 66U);
 }
 
+TEST(Control, APrologueLeavesAModeWritePadded) {
+  rewrite::Options options;
+  options.rules.set(rules::Rule::entryPrologue);
+  ByteVector input =
+      assembleKernel("v_nop\n v_nop\n s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1");
+  for (Layout layout : {Layout::relocate, Layout::preserve}) {
+    options.layout = layout;
+    ByteVector output = must(rewrite::rewriteObject(input, options)).output->toBytes();
+    EXPECT_TRUE(must(rewrite::checkObject(output, options)).safe());
+  }
+}
+
+TEST(Control, ACompletionWaitLeavesAModeWritePadded) {
+  // The wait goes a fixed distance after the product, which is somewhere among the last three here.
+  for (unsigned distance = 252; distance < 259; ++distance) {
+    ByteVector input = assembleKernel(formatv(
+        "v_wmma_f32_16x16x64_fp8_fp8 v[0:7], v[8:15], v[16:23], 0\n .fill {0}, 4, 0xbf800000\n"
+        "v_nop\n v_nop\n s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1\n s_nop 0\n s_nop 0",
+        distance));
+    for (Layout layout : {Layout::relocate, Layout::preserve}) {
+      ByteVector output = must(rewrite::rewriteObject(input, {.layout = layout})).output->toBytes();
+      EXPECT_TRUE(must(rewrite::checkObject(output, {})).safe()) << distance;
+    }
+  }
+}
+
 TEST(Control, AnEndlessSleepIsDrainedOnlyWhenEnabled) {
   Case test{growingSite + "s_monitor_sleep 0x8000\n s_monitor_sleep 1\n s_monitor_sleep 0x8000\n" +
             keepVgprs(2, 4) + "s_monitor_sleep 0x8000\n"};
