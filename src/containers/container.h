@@ -52,6 +52,8 @@ public:
   Bytes file;
   bool recognised = true;
   std::vector<Entry> entries;
+  /// Places that a rebuild may part, so that nothing embedded can lie across one.
+  std::vector<const uint8_t *> seams;
   /// Why some of the file was not looked into.
   std::vector<std::string> unexamined;
   /// Numbers that say how the entries are used. A rewritten copy has the same ones.

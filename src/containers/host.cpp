@@ -122,8 +122,10 @@ private:
       TRY(addSeries(*this, elf.bytesOf(section), name.str() + " "));
     else if (name.consume_front(bundleMagic))
       TRY(addEntry(name, section.sh_offset, section.sh_size, claimOf(name)));
-    if (entries.size() > first)
-      holders.push_back({index, first, entries.size() - first});
+    if (entries.size() == first)
+      return Error::success();
+    holders.push_back({index, first, entries.size() - first});
+    seams.insert(seams.end(), {elf.bytesOf(section).begin(), elf.bytesOf(section).end()});
     return Error::success();
   }
 

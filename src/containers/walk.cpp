@@ -42,16 +42,23 @@ uint64_t weightOf(const Entry &entry) {
 /// Checks that no two entries share a byte, and searches the bytes that are in none.
 Error searchBetweenEntries(Container &container) {
   const uint8_t *next = container.file.begin();
+  llvm::sort(container.seams);
+  auto searchUpTo = [&](const uint8_t *end) -> Error {
+    for (auto seam = std::ranges::upper_bound(container.seams, next);
+         seam != container.seams.end() && *seam < end; ++seam)
+      TRY(addEmbedded(container, {std::exchange(next, *seam), *seam}));
+    return addEmbedded(container, {next, end});
+  };
   for (size_t index : storageOrder(container.entries)) {
     Bytes stored = container.entries[index].stored;
     if (stored.empty())
       continue;
     if (stored.begin() < next)
       return badInput("entry '{0}' overlaps another", container.entries[index].name);
-    TRY(addEmbedded(container, {next, stored.begin()}));
+    TRY(searchUpTo(stored.begin()));
     next = stored.end();
   }
-  return addEmbedded(container, {next, container.file.end()});
+  return searchUpTo(container.file.end());
 }
 
 Error checkSameEntries(const Container &first, const Container &second, bool isEntry) {

@@ -199,6 +199,15 @@ Error readSegments(CodeObject &object, const Elf64_Ehdr &header) {
   return Error::success();
 }
 
+/// Whether a function or a datum lies outside the section that it names.
+bool isMisplaced(const Elf64_Sym &symbol, const CodeObject &object) {
+  if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= object.sections.size() ||
+      (symbol.getType() != STT_FUNC && symbol.getType() != STT_OBJECT))
+    return false;
+  const Section &named = object.sections[symbol.st_shndx];
+  return named.isAllocated() && symbol.st_value - named.address > named.size;
+}
+
 Error readSymbols(CodeObject &object, const Section &table, Names &names) {
   std::vector<Symbol> &symbols = table.type == SHT_SYMTAB ? object.symbols : object.dynamicSymbols;
   const Section &strings = object.sections[table.link];
@@ -220,6 +229,10 @@ Error readSymbols(CodeObject &object, const Section &table, Names &names) {
     } else if (raw.st_shndx < SHN_LORESERVE || raw.st_shndx == SHN_XINDEX) {
       return badInput("symbol {0} is in a section that does not exist", name);
     }
+    // The writer moves a symbol with the section that it names, and the loader goes by its address.
+    if (const Section *holder = object.sectionAt(raw.st_value);
+        holder && holder->isCode() && isMisplaced(raw, object))
+      return badInput("symbol {0} lies in {1}, but names another section", name, holder->name);
     symbols.push_back({name, raw.st_value, raw.st_size, raw.st_shndx, raw.getType(),
                        raw.getBinding(), uint8_t(raw.st_other & 3)});
   }
@@ -269,8 +282,14 @@ Error findDescriptors(CodeObject &object) {
   std::vector<std::pair<uint64_t, StringRef>> found;
   for (const auto *table : {&object.symbols, &object.dynamicSymbols})
     for (const Symbol &symbol : *table)
-      if (symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF && symbol.name.ends_with(".kd"))
+      if (symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF &&
+          symbol.name.ends_with(".kd")) {
+        const Section *holder = object.sectionAt(symbol.address);
+        if (holder && holder->isCode() && object.indexOf(*holder) != symbol.section)
+          return badInput("descriptor {0} lies in {1}, but names another section", symbol.name,
+                          holder->name);
         found.emplace_back(symbol.address, symbol.name.drop_back(3));
+      }
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
 

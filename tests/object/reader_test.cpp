@@ -56,6 +56,10 @@ TEST(Reader, NamesTheFieldThatLies) {
   auto headerOf = [&](StringRef name) {
     return load<Elf64_Ehdr>(file.data()).e_shoff + object.indexOf(named(name)) * sizeof(Elf64_Shdr);
   };
+  auto symbolOffset = [&](StringRef name) {
+    return (std::ranges::find(object.symbols, name, &Symbol::name) - object.symbols.begin()) *
+           sizeof(Elf64_Sym);
+  };
   struct Lie {
     uint64_t offset, value;
     StringRef complaint;
@@ -70,6 +74,8 @@ TEST(Reader, NamesTheFieldThatLies) {
       {named(".rela.dyn").offset, 1 << 30, "outside its section"},
       {named(".rela.dyn").offset, named(".note").address, "patches a note"},
       {named(".symtab").offset + sizeof(Elf64_Sym), 1 << 30, "end of its string table"},
+      {named(".symtab").offset + symbolOffset("k.kd") + offsetof(Elf64_Sym, st_value),
+       named(".text").address, "names another section"},
       {named(".note").offset + offsetof(Elf64_Nhdr, n_descsz), 1 << 30, "a note runs past"},
       {named(".note").offset + 20, 0xffffffffdf, "malformed metadata"}};
   for (const Lie &lie : lies) {
