@@ -5,7 +5,8 @@
 //   restep-fuzz --target=NAME --seed-from=TEST_FILES CORPUS
 #include "target.h"
 
-#include "support/files.h"
+#include "support/input_file.h"
+#include "support/output_file.h"
 
 #include <filesystem>
 

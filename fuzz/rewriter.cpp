@@ -5,7 +5,7 @@
 #include "isa/sweep.h"
 #include "mc/decoder.h"
 #include "rewrite/rewrite.h"
-#include "support/files.h"
+#include "support/input_file.h"
 
 namespace restep::fuzz {
 namespace {

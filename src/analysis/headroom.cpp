@@ -1,6 +1,5 @@
 #include "analysis/headroom.h"
 
-#include "analysis/window.h"
 #include "occupancy/occupancy.h"
 
 namespace restep::analysis {

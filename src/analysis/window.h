@@ -42,15 +42,4 @@ private:
   BlockId core = 0, coreBlocks = 0;
 };
 
-/// Adds what `use` may touch, which for an indexed instruction is everything from there up.
-inline void addReach(isa::RegisterSet &set, const isa::Inst &inst, const isa::Use &use) {
-  set.add(use.registers);
-  if (!inst.has(isa::indexed))
-    return;
-  if (use.registers.isVgpr())
-    set.addRange(use.registers.code, isa::code::vgpr0 + isa::vgprCount);
-  else if (isa::isScalarAlu(inst.family()))
-    set.addRange(use.registers.code, isa::vcc.end());
-}
-
 } // namespace restep::analysis

@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "report/kernels.h"
 #include "rewrite/rewrite.h"
-#include "support/files.h"
+#include "support/output_file.h"
 #include "support/text.h"
 
 #include <llvm/ADT/StringExtras.h>

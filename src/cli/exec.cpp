@@ -4,7 +4,7 @@
 #include "hook/settings.h"
 #include "hook/setup.h"
 #include "report/table.h"
-#include "support/files.h"
+#include "support/input_file.h"
 
 #include <llvm/Support/Errno.h>
 #include <llvm/Support/FileSystem.h>

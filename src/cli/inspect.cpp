@@ -3,7 +3,7 @@
 #include "containers/walk.h"
 #include "report/kernels.h"
 #include "report/summary.h"
-#include "support/files.h"
+#include "support/input_file.h"
 
 namespace restep::cli {
 namespace {

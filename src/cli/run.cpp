@@ -1,8 +1,9 @@
 #include "cli/commands.h"
 #include "cli/e5m3_argument.h"
 #include "emulator/device.h"
-#include "support/files.h"
+#include "support/input_file.h"
 #include "support/limits.h"
+#include "support/output_file.h"
 
 #include <llvm/ADT/StringExtras.h>
 

@@ -1,7 +1,7 @@
 // A file that a command writes besides its main result, such as an address map or a page.
 #pragma once
 
-#include "support/files.h"
+#include "support/output_file.h"
 
 namespace restep::cli {
 

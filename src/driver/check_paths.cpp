@@ -1,5 +1,5 @@
 #include "driver/paths.h"
-#include "support/files.h"
+#include "support/input_file.h"
 #include "support/memory_gate.h"
 
 namespace restep::driver {

@@ -1,7 +1,7 @@
 #include "driver/mirror.h"
 
 #include "driver/attributes.h"
-#include "support/files.h"
+#include "support/output_file.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FileSystem.h>

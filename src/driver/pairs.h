@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/tree.h"
-#include "support/files.h"
+#include "support/input_file.h"
 
 namespace restep::driver {
 

@@ -4,8 +4,9 @@
 #include "driver/mirror.h"
 #include "driver/paths.h"
 #include "driver/verify.h"
-#include "support/files.h"
+#include "support/input_file.h"
 #include "support/memory_gate.h"
+#include "support/output_file.h"
 
 #include <llvm/Support/FileSystem.h>
 

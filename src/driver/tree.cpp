@@ -1,7 +1,7 @@
 #include "driver/tree.h"
 
-#include "support/files.h"
 #include "support/memory_gate.h"
+#include "support/output_file.h"
 #include "support/parallel.h"
 
 #include <llvm/ADT/STLExtras.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/collector.h"
-#include "support/files.h"
+#include "support/input_file.h"
 
 #include <sys/stat.h>
 

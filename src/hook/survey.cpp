@@ -2,7 +2,7 @@
 
 #include "embed/environment.h"
 #include "hook/settings.h"
-#include "support/files.h"
+#include "support/input_file.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <llvm/Support/FileSystem.h>

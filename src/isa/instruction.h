@@ -97,4 +97,15 @@ private:
   };
 };
 
+/// Adds what `use` may touch, which for an indexed instruction is everything from there up.
+inline void addReach(RegisterSet &set, const Inst &inst, const Use &use) {
+  set.add(use.registers);
+  if (!inst.has(indexed))
+    return;
+  if (use.registers.isVgpr())
+    set.addRange(use.registers.code, code::vgpr0 + vgprCount);
+  else if (isScalarAlu(inst.family()))
+    set.addRange(use.registers.code, vcc.end());
+}
+
 } // namespace restep::isa

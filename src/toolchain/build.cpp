@@ -1,6 +1,6 @@
 #include "toolchain/build.h"
 
-#include "support/files.h"
+#include "support/input_file.h"
 #include "toolchain/tools.h"
 #include "toolchain/work_items.h"
 

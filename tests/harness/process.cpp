@@ -1,6 +1,7 @@
 #include "harness/process.h"
 
-#include "support/files.h"
+#include "support/input_file.h"
+#include "support/output_file.h"
 
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/FileSystem.h>

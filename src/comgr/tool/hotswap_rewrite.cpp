@@ -3,7 +3,8 @@
 // Its output is an interface, oddities included: every verdict goes to standard output, and
 // INVALID_ARGUMENT and "IDEMPOTENT: NO" exit with 0. docs/api.md has the table.
 
-#include "support/files.h"
+#include "support/input_file.h"
+#include "support/output_file.h"
 
 #include <restep/comgr.h>
 

@@ -1,39 +1,18 @@
-// Reading inputs, and writing outputs so that a failure leaves nothing behind.
+// Writing outputs so that a failure leaves nothing behind.
 //
 // An output is written to a file that has no name, and gets one only when it is whole. So not even
 // SIGKILL leaves a partial file. Where the file system has no such files, a hidden temporary name
 // stands in, which support/signals.h removes.
 #pragma once
 
+#include "support/descriptor.h"
 #include "support/image.h"
 
 #include <memory>
 
 namespace restep {
 
-/// Bad input that gives `errno` as its cause: "PATH: cannot ACTION: No such file or directory".
-Error systemError(StringRef path, StringRef action);
-
-/// What messages call an input.
-inline std::string displayPath(StringRef path) {
-  return path == "-" ? "standard input" : path.str();
-}
-
 inline bool isStandardOutput(StringRef path) { return path == "-" || path == "/dev/stdout"; }
-
-/// The contents of a file, mapped if it is large. The path `-` is standard input.
-class InputFile {
-public:
-  static Expected<InputFile> open(StringRef path);
-  Bytes bytes() const { return contents; }
-  /// Fails if another program has written to the file since it was opened.
-  Error checkUnchanged() const;
-
-private:
-  struct State;
-  std::shared_ptr<const State> state;
-  Bytes contents;
-};
 
 /// A file that takes the place of `path` on commit, and is gone otherwise.
 class OutputFile {
