@@ -76,7 +76,9 @@ Location locate(const Draft &draft, const AddressMap &map, unsigned index, uint6
   const Section &section = draft.object.sections[index];
   if (!section.isCode() || section.size == 0)
     return {index, address};
-  uint64_t moved = address == section.end() ? map.end(address) : map.start(address);
+  // The analysis takes a symbol to stand for the word that holds it.
+  uint64_t moved =
+      address == section.end() ? map.end(address) : map.start(address - address % 4) + address % 4;
   if (moved != endOf(draft, index) || address != section.end())
     index = isAppended(draft, moved) ? draft.appended : index;
   return {index, std::clamp(moved, draft.address(index), endOf(draft, index))};
