@@ -92,7 +92,8 @@ void OriginFinder::walk(Query query) {
 }
 
 bool OriginFinder::isFirstVisit(BlockId block, const Operand &registers) {
-  // A return is followed through its whole function, in the one pair.
+  // A return is followed through its whole function, in the one pair. The difference wraps round
+  // for a block that lies too far back.
   if (size_t size = lastQuestions.size(); registers == asked && block + size / 2 - askedIn < size)
     return std::exchange(lastQuestions[block & (size - 1)], questions) != questions;
   return visited.insert(uint64_t{block} << 32 | registers.code << 8 | registers.count).second;

@@ -31,7 +31,7 @@ public:
   /// The origins of the value in `pair` just before `at`.
   Origins find(Pos at, const isa::Operand &pair);
 
-  /// The steps that are left for all walks together, which keeps them linear.
+  /// The steps that are left for this finder's walks, which keeps them linear.
   int64_t budget;
 
 private:

@@ -162,9 +162,19 @@ void Program::findObstacle(bool holdsData) {
   }
 }
 
+bool Program::mayLandAt(Pos at) const {
+  if (!functionAt(at).hasComputedJump)
+    return false;
+  // In a relocatable object, trampolines follow their function. Its arithmetic knows nothing of
+  // them.
+  const Landmark *owner = ownerOf(at).landmark;
+  return !owner || owner->kind != Landmark::Kind::function ||
+         !owner->name.ends_with(trampolineSuffix);
+}
+
 Pos Program::onlyPrevious(Pos at) const {
   BlockId block = graph.blockAt(at);
-  if (functions.all[graph[block].function].hasComputedJump)
+  if (mayLandAt(at))
     return noPos;
   if (at == graph[block].begin) {
     block = graph.onlyPredecessor(block);

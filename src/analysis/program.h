@@ -47,6 +47,8 @@ public:
 
   uint32_t functionIndexAt(Pos at) const { return graph[graph.blockAt(at)].function; }
   const Function &functionAt(Pos at) const { return functions.all[functionIndexAt(at)]; }
+  /// Whether a computed jump may go straight to `at`.
+  bool mayLandAt(Pos at) const;
   /// The instruction that always executes just before the one at `at`, or noPos.
   Pos onlyPrevious(Pos at) const;
 

@@ -15,12 +15,12 @@ public:
   /// Moves to the window around `block`. Returns false if it was there already.
   bool moveTo(const Program &program, BlockId block) {
     const Function &function = program.functions.all[program.graph[block].function];
-    if (block - core < coreBlocks && block < end)
+    if (block >= core && block - core < coreBlocks && block < end)
       return false;
     bool isNarrow = width == Width::narrow && function.end - function.begin > smallFunctionWords;
     BlockId marginBlocks = isNarrow ? leastCore : 256;
     // Where questions come thick, margins would be most of the work. So a narrow window grows.
-    bool isNext = block + coreBlocks - core < 3 * coreBlocks;
+    bool isNext = block >= core && block - core < 2 * coreBlocks;
     coreBlocks = !isNarrow ? largestCore
                  : isNext  ? std::min(2 * coreBlocks, largestCore)
                            : leastCore;
@@ -30,7 +30,7 @@ public:
     return true;
   }
 
-  bool holds(BlockId block) const { return block - begin < size(); }
+  bool holds(BlockId block) const { return block >= begin && block < end; }
   size_t size() const { return end - begin; }
 
   BlockId begin = 0, end = 0;

@@ -30,6 +30,10 @@ public:
       const Block &block = graph[id];
       if (block.startsKernel)
         alignKernel(id);
+      if (newAddressOf(block.begin) != addressOf(id))
+        return atPlace(job.program.placeOf(block.begin),
+                       refuse("the code came out at another address than planned; this is a fault "
+                              "in restep"));
       if (block.readsPc)
         correctAddresses(id);
       makeEditsBefore(block.end);
@@ -146,10 +150,21 @@ private:
     patch(where, wordsOf(inst));
   }
 
+  /// How far apart two sections end up is the linker's business.
+  Error checkRelocatedBranch(const Event &branch) const {
+    if (&text.sectionOf(branch.target) != &text.sectionOf(branch.at) ||
+        isa::branchReaches(placement.addressOf(job, branch.target) - newAddressOf(branch.end())))
+      return Error::success();
+    return atPlace(job.program.placeOf(branch.at),
+                   refuse("the linker aims this branch, and its target is now out of reach"));
+  }
+
   Error emitBranch(BlockId id) {
     const Event &branch = graph.lastEventOf(id);
-    if (branch.target == analysis::noPos || text.relocationIn(branch.at, branch.end()))
+    if (branch.target == analysis::noPos)
       return Error::success();
+    if (text.relocationIn(branch.at, branch.end()))
+      return checkRelocatedBranch(branch);
     const Block &block = graph[id];
     bool isLocal = block.branches() && !block.isRerouted && block.target >= function.firstBlock &&
                    block.target < function.endBlock;

@@ -20,7 +20,7 @@ Image Patches::imageOf(const analysis::CodeSection &section) {
   splices.copy(section.begin, section.end);
   for (auto patch = std::ranges::lower_bound(overwritten, std::pair(section.begin, uint64_t{0}));
        patch != overwritten.end() && patch->first < section.end; ++patch)
-    splices.patch(patch->first - section.begin, patch->second);
+    splices.patch(patch->first - section.begin, static_cast<uint32_t>(patch->second));
 
   Image image;
   std::move(splices).appendTo(image);

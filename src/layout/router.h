@@ -60,7 +60,7 @@ private:
   Regions &regions;
   Holes &holes;
   FarJumps farJumps;
-  std::unordered_map<Pos, std::optional<FarJump>> knownJumps; ///< References to these last.
+  std::unordered_map<Pos, std::optional<FarJump>> knownJumps; ///< Its items never move.
 };
 
 } // namespace restep::layout

@@ -92,7 +92,9 @@ std::optional<BlockId> FunctionPlan::localTargetOf(BlockId id) const {
     return std::nullopt;
   const Event &branch = graph.lastEventOf(id);
   BlockId target = graph.blockStarting(branch.target);
-  if (target < function.firstBlock || target >= function.endBlock)
+  // The linker aims a relocated branch, so it can take no other route.
+  if (target < function.firstBlock || target >= function.endBlock ||
+      text.relocationIn(branch.at, branch.end()))
     return std::nullopt;
   return target;
 }

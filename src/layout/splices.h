@@ -38,7 +38,8 @@ public:
   void add(ArrayRef<uint32_t> added);
   void add(const isa::Inst &inst) { add(wordsOf(inst)); }
   void fill(uint32_t word, size_t count);
-  /// Changes the word at `offset`, which may be yet to come. In order of offset.
+  /// Changes the word at `offset`, which may be yet to come. In order of offset; a later patch
+  /// of the same word wins.
   void patch(uint32_t offset, uint32_t word) { patches.emplace_back(offset, word); }
   /// In words.
   uint32_t size() const { return total; }

@@ -31,10 +31,14 @@ bool followsTranslationWait(const analysis::Program &program, Pos at) {
   // A layout may have put jumps between the two, and a far one goes by many islands.
   constexpr unsigned lookBackLimit = 4096;
   for (unsigned count = 0;
-       count < lookBackLimit && (at = program.onlyPrevious(at)) != analysis::noPos; ++count)
-    if (Inst inst = program.text.decode(at);
-        isa::isMemory(inst.family()) || isa::drains(inst, isa::Counter::translation))
-      return !isa::isMemory(inst.family());
+       count < lookBackLimit && (at = program.onlyPrevious(at)) != analysis::noPos; ++count) {
+    Inst inst = program.text.decode(at);
+    if (isa::drains(inst, isa::Counter::translation))
+      return true;
+    // A replacement may spill, which is an access too.
+    if (isa::isMemory(inst.family()) || inst.info().kind >= isa::Class::matrix)
+      return false;
+  }
   return false;
 }
 

@@ -39,6 +39,8 @@ struct Edits {
   void add(Pos at, ArrayRef<isa::Inst> added, uint8_t replacedWords) {
     if (list.empty() || list.back().at != at)
       list.push_back({at, static_cast<uint32_t>(code.size())});
+    else if (list.back().first == sharedNop)
+      code.push_back(code[std::exchange(list.back().first, code.size())]);
     list.back().count += added.size();
     for (const isa::Inst &inst : added)
       list.back().words += inst.size;
@@ -47,7 +49,7 @@ struct Edits {
   }
 
   /// Replaces a one-word instruction with s_nop. Most edits do just that, so they share the one
-  /// instruction, and no code may be added to them.
+  /// instruction until code is added to one.
   void blank(Pos at) {
     if (!list.empty() && list.back().at == at)
       return add(at, isa::make(isa::Op::s_nop), 1);

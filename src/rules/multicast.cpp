@@ -65,7 +65,7 @@ bool MulticastMasks::isClear(const Operand &mask, Pos at, const Verdict &earlier
   analysis::BlockId block = graph.blockAt(at);
   // Only dead code can lead round in a circle.
   for (size_t steps = 0; steps < graph.blocks.size(); ++steps) {
-    if (program.functions.all[graph[block].function].hasComputedJump || graph[block].isRun())
+    if (program.mayLandAt(graph[block].begin) || graph[block].isRun())
       return false;
     bool meetsEarlier = earlier.at >= graph[block].begin && earlier.at < at;
     Pos floor = meetsEarlier ? earlier.at : graph[block].begin;

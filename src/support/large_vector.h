@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace restep {
@@ -37,6 +38,12 @@ public:
   ZeroedArray() = default;
   explicit ZeroedArray(size_t count)
       : std::span<T>(LargeAllocator<T>().allocate(count), count), owner(this->data(), {count}) {}
+  ZeroedArray(ZeroedArray &&other) noexcept { *this = std::move(other); }
+  ZeroedArray &operator=(ZeroedArray &&other) noexcept {
+    std::span<T>::operator=(std::exchange<std::span<T>>(other, {}));
+    owner = std::move(other.owner);
+    return *this;
+  }
 
 private:
   struct Free {

@@ -277,5 +277,25 @@ TEST(Objects, RelocatableOnesStillLink) {
   }
 }
 
+TEST(Objects, ABranchThatTheLinkerAimsMustStillReach) {
+  auto objectWith = [](unsigned gap) {
+    return assembleObject(kernelSource("v_mov_b32 v2, 7\n s_branch far\n s_cbranch_scc1 far\n"
+                                       "back:\n" +
+                                       muchGrowth + filler(gap) +
+                                       ".globl far\n .protected far\n far: s_cmp_eq_u32 0, 1\n"
+                                       "s_cbranch_scc1 back\n" +
+                                       keepResults) +
+                          metadataSource({{}}));
+  };
+  for (bool reaches : {true, false}) {
+    ByteVector input = objectWith(reaches ? 100000 : 119000);
+    rewrite::Rewritten rewritten = must(rewrite::rewriteObject(input, {}));
+    EXPECT_EQ(rewritten.costs.layout, reaches ? Layout::relocate : Layout::preserve);
+    Emulation after = runPatterned(link({rewritten.output->toBytes()}), {}, emulator::Stepping::a0);
+    EXPECT_EQ(after.error(), "");
+    EXPECT_TRUE(after.lds == runPatterned(link({input}), {}, emulator::Stepping::b0).lds);
+  }
+}
+
 } // namespace
 } // namespace restep::testing

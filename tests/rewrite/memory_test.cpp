@@ -187,6 +187,13 @@ TEST(Control, AnEndlessSleepIsDrainedOnlyWhenEnabled) {
   EXPECT_EQ(drained.count("s_wait_xcnt"), plain.count("s_wait_xcnt") + 3);
 }
 
+TEST(Control, ASpillBeforeAnEndlessSleepIsDrained) {
+  Case test{"s_wait_xcnt 0\n" + storeByLane + "s_monitor_sleep 0x8000\n" + keepVgprs(1, 128),
+            {.vgprs = 128, .maxWorkgroupSize = 1024}};
+  test.options.rules.set(rules::Rule::monitorSleep);
+  EXPECT_GT(expectSameInBothLayouts(test).cost().scratchBytes.after, 0U);
+}
+
 TEST(Scratch, AWriteThatKeepsPartOfARegisterDoesNotFreeIt) {
   for (const char *write : {
            "v_writelane_b32 v2, s3, 1",

@@ -154,10 +154,18 @@ Error updateMetadata(Draft &draft, const ObjectChanges &changes, bool tagAsA0) {
     ArrayRef<Splice> inside(&*first, last - first);
     TRY_ASSIGN(std::vector<Note> notes, readNotes(section));
     Image spliced;
+    const uint8_t *kept = section.bytes.begin();
     for (const Note &note : notes) {
+      if (inside.empty() || inside.front().old.begin() >= note.contents.end())
+        continue;
+      spliced.appendView({kept, note.header.begin()});
       appendSpliced(spliced, note, inside);
       spliced.padTo(llvm::alignTo(spliced.size(), noteAlignment(section)));
+      uint64_t end =
+          llvm::alignTo(note.contents.end() - section.bytes.begin(), noteAlignment(section));
+      kept = section.bytes.take_front(end).end();
     }
+    spliced.appendView({kept, section.bytes.end()});
     draft.replace(draft.object.indexOf(section), std::move(spliced));
   }
   return Error::success();
