@@ -94,7 +94,8 @@ void Graph::cutLongBlocks(ArrayRef<Range> ranges, unsigned jobs) {
       while (end - at > 2 * maxBlockWords) {
         // The scan has long since left the cache.
         text->prefetch(std::min(at + 8 * maxBlockWords, end));
-        if ((at = cutAfter(*text, at, end)) < end)
+        at = cutAfter(*text, at, end);
+        if (at < end)
           cuts[index].push_back(at);
       }
       at = end;
