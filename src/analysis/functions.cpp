@@ -1,13 +1,28 @@
 #include "analysis/functions.h"
 
+#include "analysis/reachability.h"
 #include "support/parallel.h"
 
 namespace restep::analysis {
 namespace {
 
+bool jumpsByArithmetic(const Graph &graph, const Transfer &transfer) {
+  return transfer.computed && graph[transfer.block].role == Block::Role::live;
+}
+
+bool isInTrampoline(const Text &text, Pos at) {
+  auto after = std::ranges::upper_bound(text.landmarks, at, {}, &Landmark::begin);
+  return after != text.landmarks.begin() && at < after[-1].end && isTrampoline(after[-1]);
+}
+
 /// What holds blocks together in one function, other than falling through.
 struct Ties {
   Ties(const Text &text, const Graph &graph) : changes(graph.blocks.size() + 1) {
+    // A computed jump may land anywhere in its function. In a relocatable object, a tie to the
+    // trampolines at the section's end would stretch that over them and all that lies between.
+    const bool leavesTrampolines = llvm::any_of(graph.transfers, [&](const Transfer &transfer) {
+      return jumpsByArithmetic(graph, transfer);
+    });
     for (const CodeSection &section : text.sections) {
       const BlockId first = graph.blockAt(section.begin), last = graph.blockAt(section.end - 1);
       for (BlockId id = first; id <= last; ++id) {
@@ -16,6 +31,9 @@ struct Ties {
           continue;
         BlockId target = graph.directTargetOf(id),
                 tied = target >= first && target <= last ? target : id;
+        if (leavesTrampolines &&
+            isInTrampoline(text, block.begin) != isInTrampoline(text, graph[tied].begin))
+          tied = id;
         tie(id, tied);
         if (block.target != tied && block.target != noBlock)
           untied.push_back(id);
@@ -99,7 +117,7 @@ Functions findFunctions(const Text &text, Graph &graph) {
     const Block &block = graph[transfer.block];
     if (!block.isCode())
       continue;
-    all[block.function].hasComputedJump |= block.role == Block::Role::live && transfer.computed;
+    all[block.function].hasComputedJump |= jumpsByArithmetic(graph, transfer);
     for (BlockId target : transfer.targets)
       add(block.function, graph[target].function);
     // A jump through the link register is a return, however its value got there.

@@ -73,13 +73,13 @@ Pos findHiddenSite(const Program &program, const Function &function) {
 Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &object,
                                                     unsigned jobs) {
   auto program = std::make_unique<Program>();
-  auto &[text, births, graph, functions, modes, obstacle] = *program;
+  auto &[text, births, graph, functions, modes, obstacle, holdsData] = *program;
   TRY_ASSIGN(text, Text::of(object));
   TRY(program->findControlFlow(jobs));
-  bool holdsData = markUnreached(text, graph);
+  holdsData = markUnreached(text, graph);
   graph.link();
   resolveTargets(text, births, graph, jobs);
-  program->findObstacle(holdsData);
+  program->findObstacle();
   if (obstacle) {
     markPossiblyLive(text, births, graph);
     graph.link();
@@ -116,7 +116,7 @@ Error Program::findControlFlow(unsigned jobs) {
   }
 }
 
-void Program::findObstacle(bool holdsData) {
+void Program::findObstacle() {
   auto note = [&](Pos at, const char *cause) {
     if (!obstacle)
       obstacle = {at, cause};
@@ -160,16 +160,6 @@ void Program::findObstacle(bool holdsData) {
     if (BlockId id = graph.blockStarting(at); *target % 4 || id == noBlock || !graph[id].isOpen)
       note(at, "a relocation points here, and no function starts here");
   }
-}
-
-bool Program::mayLandAt(Pos at) const {
-  if (!functionAt(at).hasComputedJump)
-    return false;
-  // In a relocatable object, trampolines follow their function. Its arithmetic knows nothing of
-  // them.
-  const Landmark *owner = ownerOf(at).landmark;
-  return !owner || owner->kind != Landmark::Kind::function ||
-         !owner->name.ends_with(trampolineSuffix);
 }
 
 Pos Program::onlyPrevious(Pos at) const {

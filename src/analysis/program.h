@@ -48,7 +48,7 @@ public:
   uint32_t functionIndexAt(Pos at) const { return graph[graph.blockAt(at)].function; }
   const Function &functionAt(Pos at) const { return functions.all[functionIndexAt(at)]; }
   /// Whether a computed jump may go straight to `at`.
-  bool mayLandAt(Pos at) const;
+  bool mayLandAt(Pos at) const { return functionAt(at).hasComputedJump; }
   /// The instruction that always executes just before the one at `at`, or noPos.
   Pos onlyPrevious(Pos at) const;
 
@@ -65,10 +65,12 @@ public:
   ModeFlow modes;
   /// Unset if every code address is accounted for.
   std::optional<Obstacle> obstacle;
+  /// Some words among the code may be data.
+  bool holdsData = false;
 
 private:
   Error findControlFlow(unsigned jobs);
-  void findObstacle(bool holdsData);
+  void findObstacle();
 };
 
 } // namespace restep::analysis

@@ -113,12 +113,10 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
     }
   };
 
-  for (const Landmark &landmark : text.landmarks) {
-    bool isTrampoline =
-        landmark.kind != Landmark::Kind::kernel && landmark.name.ends_with(trampolineSuffix);
-    if (landmark.kind != Landmark::Kind::data && landmark.name != gatewaySymbol && !isTrampoline)
+  for (const Landmark &landmark : text.landmarks)
+    if (landmark.kind != Landmark::Kind::data && landmark.name != gatewaySymbol &&
+        !isTrampoline(landmark))
       reachWord(landmark.begin, false);
-  }
   for (Pos at : addressTaken)
     reachWord(at, true);
 

@@ -11,6 +11,10 @@ constexpr llvm::StringLiteral gatewaySymbol = "restep.gateway";
 /// Ends the name of a function's trampolines, which are live only if their sites are.
 constexpr llvm::StringLiteral trampolineSuffix = ".restep";
 
+inline bool isTrampoline(const Landmark &landmark) {
+  return landmark.kind == Landmark::Kind::function && landmark.name.ends_with(trampolineSuffix);
+}
+
 /// Marks every block that execution can reach as live, and those of `addressTaken` as open too.
 /// Returns the places that live code jumps to, but where the scan found no instruction to start.
 std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> addressTaken,

@@ -49,6 +49,9 @@ public:
     return Error::success();
   }
 
+  /// Which words are code is then partly inferred, from clues that new code can change.
+  bool infersCode() const { return program->obstacle || program->holdsData; }
+
   Rewritten result;
 
 private:
@@ -142,6 +145,22 @@ private:
   std::vector<layout::Overhead> overheads;
 };
 
+Error checkOutput(const Image &output, Options options) {
+  options.listSites = true;
+  ByteVector bytes = output.toBytes();
+  constexpr const char *cause = "code and data are too mixed for the output to pass the check: {0}";
+  Expected<Findings> findings = checkObject(bytes, options);
+  if (!findings)
+    return refuse(cause, takeFailure(findings.takeError()).message());
+  if (findings->safe())
+    return Error::success();
+  const Site &site = findings->sites.front();
+  const FunctionSites &function = findings->functions[site.function];
+  return atPlace({function.name, site.address - function.address, site.mnemonic.str(),
+                  rules::infoOf(site.rule).name.str()},
+                 refuse(cause, "these words would be taken for a site"));
+}
+
 } // namespace
 
 Expected<Findings> checkObject(Bytes input, const Options &options) {
@@ -155,8 +174,11 @@ Expected<Findings> checkObject(Bytes input, const Options &options) {
 Expected<Rewritten> rewriteObject(Bytes input, const Options &options) {
   Pipeline pipeline(options);
   TRY(pipeline.check(input));
-  if (!pipeline.result.findings.safe())
-    TRY(pipeline.rewrite());
+  if (pipeline.result.findings.safe())
+    return std::move(pipeline.result);
+  TRY(pipeline.rewrite());
+  if (pipeline.infersCode())
+    TRY(checkOutput(*pipeline.result.output, options));
   return std::move(pipeline.result);
 }
 

@@ -1,5 +1,5 @@
 // Code addresses of every kind, in code that grows.
-#include "object/code_object.h"
+#include "object/writer.h"
 #include "rewritten.h"
 
 namespace restep::testing {
@@ -275,6 +275,44 @@ TEST(Objects, RelocatableOnesStillLink) {
     EXPECT_EQ(after.error(), "");
     EXPECT_TRUE(after.lds == before.lds);
   }
+}
+
+TEST(Objects, TrampolinesDoNotWidenTheReachOfAComputedJump) {
+  std::string jump = "s_get_pc_i64 s[4:5]\n s_add_nc_u64 s[4:5], s[4:5], s[2:3]\n"
+                     "s_set_pc_i64 s[4:5]\n";
+  std::string safeLoad = "s_mov_b32 m0, 0\n cluster_load_b32 v8, v1, s[0:1]\n s_wait_xcnt 0\n";
+  ByteVector input =
+      assembleObject(kernelSource(jump + growingSite) +
+                     function("f", safeLoad + "s_set_pc_i64 s[30:31]") + metadataSource({{}}));
+  ByteVector output = must(rewrite::rewriteObject(input, {})).output->toBytes();
+  EXPECT_TRUE(must(rewrite::checkObject(output, {})).safe());
+}
+
+TEST(Objects, AnOutputThatWouldNotPassTheCheckIsRefused) {
+  // The load's address lies past the object's end, until trampolines go there. It then seems to
+  // read the code, which makes any words that could run count as instructions.
+  auto caseWith = [](uint64_t distance) {
+    return Case{growingSite + formatv(R"(
+                  s_get_pc_i64 s[4:5]
+                  s_load_b32 s6, s[4:5], {0}
+                  s_endpgm
+                  .long -1
+                  s_clause 1
+                  s_endpgm
+                  .long -1
+                )",
+                                      distance)
+                                  .str(),
+                {},
+                "",
+                {},
+                {Layout::preserve}};
+  };
+  ByteVector input = assembleCase(caseWith(0));
+  object::CodeObject parsed = must(object::CodeObject::parse(input));
+  uint64_t toTrampolines = object::appendAddress(parsed) - parsed.kernels.at(0).entry;
+  EXPECT_EQ(refusalOf(caseWith(toTrampolines + 0x10000)), "");
+  EXPECT_THAT(refusalOf(caseWith(toTrampolines)), HasSubstr("would be taken for a site"));
 }
 
 TEST(Objects, ABranchThatTheLinkerAimsMustStillReach) {
