@@ -199,13 +199,18 @@ Error readSegments(CodeObject &object, const Elf64_Ehdr &header) {
   return Error::success();
 }
 
-/// Whether a function or a datum lies outside the section that it names.
+/// The writer moves a symbol with the section that it names, and the loader goes by its address. So
+/// where code or a note is involved, which can move, a function or a datum needs the two to agree.
 bool isMisplaced(const Elf64_Sym &symbol, const CodeObject &object) {
   if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= object.sections.size() ||
       (symbol.getType() != STT_FUNC && symbol.getType() != STT_OBJECT))
     return false;
+  auto canMove = [](const Section *section) {
+    return section && (section->isCode() || section->type == SHT_NOTE);
+  };
   const Section &named = object.sections[symbol.st_shndx];
-  return named.isAllocated() && symbol.st_value - named.address > named.size;
+  return named.isAllocated() && symbol.st_value - named.address > named.size &&
+         (canMove(&named) || canMove(object.sectionAt(symbol.st_value)));
 }
 
 Error readSymbols(CodeObject &object, const Section &table, Names &names) {
@@ -229,10 +234,9 @@ Error readSymbols(CodeObject &object, const Section &table, Names &names) {
     } else if (raw.st_shndx < SHN_LORESERVE || raw.st_shndx == SHN_XINDEX) {
       return badInput("symbol {0} is in a section that does not exist", name);
     }
-    // The writer moves a symbol with the section that it names, and the loader goes by its address.
-    if (const Section *holder = object.sectionAt(raw.st_value);
-        holder && holder->isCode() && isMisplaced(raw, object))
-      return badInput("symbol {0} lies in {1}, but names another section", name, holder->name);
+    if (isMisplaced(raw, object))
+      return badInput("symbol {0} lies outside {1}, the section that it names", name,
+                      object.sections[raw.st_shndx].name);
     symbols.push_back({name, raw.st_value, raw.st_size, raw.st_shndx, raw.getType(),
                        raw.getBinding(), uint8_t(raw.st_other & 3)});
   }
@@ -285,7 +289,8 @@ Error findDescriptors(CodeObject &object) {
       if (symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF &&
           symbol.name.ends_with(".kd")) {
         const Section *holder = object.sectionAt(symbol.address);
-        if (holder && holder->isCode() && object.indexOf(*holder) != symbol.section)
+        if (holder && object.indexOf(*holder) != symbol.section &&
+            (holder->isCode() || symbol.section != SHN_ABS))
           return badInput("descriptor {0} lies in {1}, but names another section", symbol.name,
                           holder->name);
         found.emplace_back(symbol.address, symbol.name.drop_back(3));

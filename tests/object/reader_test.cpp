@@ -75,7 +75,9 @@ TEST(Reader, NamesTheFieldThatLies) {
       {named(".rela.dyn").offset, named(".note").address, "patches a note"},
       {named(".symtab").offset + sizeof(Elf64_Sym), 1 << 30, "end of its string table"},
       {named(".symtab").offset + symbolOffset("k.kd") + offsetof(Elf64_Sym, st_value),
-       named(".text").address, "names another section"},
+       named(".text").address, "outside .rodata"},
+      {named(".symtab").offset + symbolOffset("k") + offsetof(Elf64_Sym, st_value), 1 << 30,
+       "outside .text"},
       {named(".note").offset + offsetof(Elf64_Nhdr, n_descsz), 1 << 30, "a note runs past"},
       {named(".note").offset + 20, 0xffffffffdf, "malformed metadata"}};
   for (const Lie &lie : lies) {
