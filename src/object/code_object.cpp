@@ -200,17 +200,13 @@ Error readSegments(CodeObject &object, const Elf64_Ehdr &header) {
 }
 
 /// The writer moves a symbol with the section that it names, and the loader goes by its address. So
-/// where code or a note is involved, which can move, a function or a datum needs the two to agree.
+/// for a function or a datum, the two must agree.
 bool isMisplaced(const Elf64_Sym &symbol, const CodeObject &object) {
   if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= object.sections.size() ||
       (symbol.getType() != STT_FUNC && symbol.getType() != STT_OBJECT))
     return false;
-  auto canMove = [](const Section *section) {
-    return section && (section->isCode() || section->type == SHT_NOTE);
-  };
   const Section &named = object.sections[symbol.st_shndx];
-  return named.isAllocated() && symbol.st_value - named.address > named.size &&
-         (canMove(&named) || canMove(object.sectionAt(symbol.st_value)));
+  return named.isAllocated() && symbol.st_value - named.address > named.size;
 }
 
 Error readSymbols(CodeObject &object, const Section &table, Names &names) {
