@@ -5,6 +5,7 @@
 // loaded, and last the section headers, from which the loader infers the size of the file.
 //
 //   header | old segments | .text.restep | notes, if they grew | other sections | section headers
+#include "object/notes.h"
 #include "object/write/steps.h"
 
 #include <algorithm>
@@ -80,7 +81,7 @@ private:
       address = llvm::alignTo(address + draft.size(draft.appended) + fetchAheadBytes, pageBytes);
     for (unsigned index : notes) {
       Elf64_Shdr &header = draft.header(index);
-      header.sh_addralign = std::clamp<uint64_t>(header.sh_addralign, 1, 8);
+      header.sh_addralign = noteAlignment(object.sections[index]);
       header.sh_addr = llvm::alignTo(address, header.sh_addralign);
       address = header.sh_addr + draft.size(index);
       movedNotes.push_back(index);
