@@ -31,13 +31,17 @@ bool blockMayStartSomething(const uint8_t *block) {
   return any;
 }
 
-/// An ELF file ends with its last table or section. Nothing if that is past the end of `bytes`.
+/// An ELF file ends with its last table or section. Nothing if `bytes` do not hold it whole.
 std::optional<uint64_t> elfSize(Bytes bytes) {
   if (bytes.size() < sizeof(Elf64_Ehdr))
     return std::nullopt;
   auto header = load<Elf64_Ehdr>(bytes.data());
   uint64_t tableSize = header.e_shnum * sizeof(Elf64_Shdr);
-  if (!tableSize || !fitsWithin(header.e_shoff, tableSize, bytes.size()))
+  if (header.e_shstrndx >= header.e_shnum || !fitsWithin(header.e_shoff, tableSize, bytes.size()))
+    return std::nullopt;
+  // Zeros would pass for a table of empty sections, and a rebuild leaves zeros where code was.
+  uint64_t names = header.e_shoff + header.e_shstrndx * sizeof(Elf64_Shdr);
+  if (load<Elf64_Shdr>(&bytes[names]).sh_type != SHT_STRTAB)
     return std::nullopt;
   uint64_t end = std::max(sizeof header, header.e_shoff + tableSize);
   for (uint64_t at = 0; at < tableSize; at += sizeof(Elf64_Shdr)) {
