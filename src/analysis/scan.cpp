@@ -4,6 +4,8 @@
 #include "isa/sweep.h"
 #include "support/parallel.h"
 
+#include <atomic>
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -151,22 +153,35 @@ void scanText(Text &text, ArrayRef<Pos> restarts, unsigned jobs) {
     *bitmap = Bitmap(text.limit());
   std::vector<Range> ranges = rangesOf(text, restarts);
 
-  // Each thread takes one share of the code, so that the first share's events need no copy.
   const Pos first = ranges.empty() ? 0 : ranges[0].first, words = text.limit() - first;
-  unsigned shares = workersFor(words / batchWords, jobs);
-  std::vector<Scanner> scanners(shares, Scanner(text));
-  parallelDo(shares, jobs, [&](size_t share, unsigned) {
-    auto firstOf = [&](size_t index) {
-      return std::ranges::lower_bound(ranges, first + words * index / shares, {}, &Range::first);
-    };
-    scanners[share].events.reserve(words / wordsPerEvent / (share ? shares : 1));
+  auto firstOf = [&](size_t share) {
+    return std::ranges::lower_bound(ranges, first + share * batchWords, {}, &Range::first);
+  };
+  struct Share {
+    unsigned worker = 0;
+    size_t firstEvent = 0, eventCount = 0;
+  };
+  std::vector<Share> shares(llvm::divideCeil(words, batchWords));
+  std::vector<Scanner> scanners(workersFor(shares.size(), jobs), Scanner(text));
+  for (auto [worker, scanner] : llvm::enumerate(scanners))
+    scanner.events.reserve(words / wordsPerEvent / (worker ? scanners.size() - 1 : 1));
+
+  // One thread works from the front, so that its events need no copy. The rest come to meet it.
+  size_t front = 0;
+  std::atomic<size_t> back = shares.size();
+  parallelDo(shares.size(), jobs, [&](size_t, unsigned worker) {
+    Scanner &scanner = scanners[worker];
+    size_t share = worker ? --back : front++, before = scanner.events.size();
     for (Range range : llvm::make_range(firstOf(share), firstOf(share + 1)))
-      scanners[share].scan(range);
+      scanner.scan(range);
+    shares[share] = {worker, before, scanner.events.size() - before};
   });
   text.writesSchedulingMode = llvm::any_of(scanners, std::mem_fn(&Scanner::writesSchedulingMode));
   text.events = std::move(scanners[0].events);
-  for (const Scanner &scanner : llvm::drop_begin(scanners))
-    llvm::append_range(text.events, scanner.events);
+  for (const Share &share : llvm::drop_begin(shares, front))
+    llvm::append_range(
+        text.events,
+        ArrayRef<Event>(scanners[share.worker].events).slice(share.firstEvent, share.eventCount));
 }
 
 } // namespace restep::analysis
