@@ -335,7 +335,16 @@ struct Decoder::Llvm {
              size == shape.size && !lacksRegister(inst);
     };
     Words words = normalised(original, shape.format);
-    return accepts(words) || accepts(withScratchBaseLo(words, shape.format));
+    constexpr uint32_t standIn = 0x1234;
+    std::optional<unsigned> hidden = misreadConstantOf(words, shape.format);
+    if (hidden)
+      words[*hidden] = standIn;
+    if (!accepts(words) && !accepts(withScratchBaseLo(words, shape.format)))
+      return false;
+    for (llvm::MCOperand &operand : inst)
+      if (hidden && operand.isImm() && operand.getImm() == standIn)
+        operand.setImm(original[*hidden]);
+    return true;
   }
 
   std::string print(const llvm::MCInst &inst) const {

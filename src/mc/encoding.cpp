@@ -28,12 +28,22 @@ constexpr unsigned literalBytes(unsigned source) {
 
 constexpr bool isScalePrefix(uint32_t word) { return word >> 16 == 0xCC35 || word >> 16 == 0xCC3A; }
 
+/// v_fmamk and v_fmaak of f32 and f16, which end with a constant word.
+constexpr bool isVectorFmaOfWord(uint32_t word) {
+  unsigned opcode = field(word, 30, 25);
+  return opcode == 0x2C || opcode == 0x2D || opcode == 0x37 || opcode == 0x38;
+}
+
+/// s_fmaak_f32 and s_fmamk_f32, likewise.
+constexpr bool isScalarFmaOfWord(uint32_t word) {
+  return field(word, 29, 23) == 0x45 || field(word, 29, 23) == 0x46;
+}
+
 Shape shortVectorShape(uint32_t word) {
   unsigned opcode = field(word, 30, 25), source = field(word, 8, 0);
-  // v_fmamk and v_fmaak always end with a constant: first those of f64, then of f32 and f16.
-  if (opcode == 0x23 || opcode == 0x24)
+  if (opcode == 0x23 || opcode == 0x24) // v_fmamk_f64 and v_fmaak_f64.
     return {Format::vop2, 12};
-  if (opcode == 0x2C || opcode == 0x2D || opcode == 0x37 || opcode == 0x38)
+  if (isVectorFmaOfWord(word))
     return {Format::vop2, 8};
   Format format = opcode == 0x3E ? Format::vopc : opcode == 0x3F ? Format::vop1 : Format::vop2;
   return {format, 4 + (isDpp(source) ? 4 : literalBytes(source))};
@@ -53,11 +63,10 @@ Shape scalarShape(uint32_t word) {
   }
   default: break;
   }
-  constexpr unsigned setregImm32 = 19, fmaak = 0x45, fmamk = 0x46;
+  constexpr unsigned setregImm32 = 19;
   if (word >> 28 == 0xB)
     return {Format::sopk, field(word, 27, 23) == setregImm32 ? 8u : 4u};
-  unsigned opcode = field(word, 29, 23);
-  return {Format::sop2, opcode == fmaak || opcode == fmamk ? 8 : 4 + either};
+  return {Format::sop2, isScalarFmaOfWord(word) ? 8 : 4 + either};
 }
 
 unsigned longVectorSize(uint32_t sources) {
@@ -201,6 +210,16 @@ Shape shapeOf(const Words &words) {
   case 0xF4: return {Format::smem, 8};
   default: return {};
   }
+}
+
+std::optional<unsigned> misreadConstantOf(const Words &words, Format format) {
+  bool isAffected = format == Format::vopd ||
+                    (format == Format::vop2 && isVectorFmaOfWord(words[0])) ||
+                    (format == Format::sop2 && isScalarFmaOfWord(words[0]));
+  unsigned index = format == Format::vopd ? 2 : 1;
+  if (isAffected && words[index] >= 128 && words[index] <= code::literal)
+    return index;
+  return std::nullopt;
 }
 
 bool crashesLlvm(const Words &words, Format format) {

@@ -17,6 +17,10 @@ struct Shape {
 /// The format and length of the instruction that starts with `words`.
 Shape shapeOf(const Words &words);
 
+/// The word of a constant that LLVM may take for an operand code, as it does in fmamk and fmaak. It
+/// then shows another value, or crashes.
+std::optional<unsigned> misreadConstantOf(const Words &words, Format format);
+
 /// Whether these words would crash LLVM's decoder or printer. No valid instruction does.
 bool crashesLlvm(const Words &words, Format format);
 

@@ -2,6 +2,7 @@
 #include "mc/decoder.h"
 
 #include <gtest/gtest.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <random>
 
@@ -10,6 +11,22 @@ namespace {
 
 Bytes bytesOf(const std::vector<uint32_t> &words) {
   return {reinterpret_cast<const uint8_t *>(words.data()), 4 * words.size()};
+}
+
+TEST(Decoder, TakesNoConstantForAnOperandCode) {
+  // Each v_fmamk and v_fmaak with a 32-bit constant: f32, f16, scalar, and in a pair.
+  const std::vector<uint32_t> starts[] = {
+      {0x58000200}, {0x5A000200}, {0x6E000200}, {0x70000200},
+      {0x700002FF}, {0xA2800100}, {0xA3000100}, {0xC8500501, 0x00000103}};
+  Decoder decoder;
+  for (std::vector<uint32_t> words : starts) {
+    for (words.push_back(0x80); words.back() <= 0x100; ++words.back()) {
+      std::optional<Instruction> instruction = decoder.decode(bytesOf(words));
+      ASSERT_TRUE(instruction) << words[0];
+      std::string text = decoder.text(instruction.value_or(Instruction()));
+      EXPECT_TRUE(StringRef(text).contains("0x" + llvm::utohexstr(words.back(), true))) << text;
+    }
+  }
 }
 
 TEST(Decoder, ReadsEncodingsThatLlvmRejects) {
