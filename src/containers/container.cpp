@@ -5,8 +5,6 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
-#include <numeric>
-
 namespace restep::containers {
 
 Claim claimOf(StringRef target) {
@@ -48,12 +46,16 @@ bool allZero(Bytes bytes) {
 }
 
 std::vector<size_t> storageOrder(ArrayRef<Entry> entries) {
-  std::vector<size_t> order(entries.size());
-  std::iota(order.begin(), order.end(), 0);
-  auto key = [&](size_t index) {
-    return std::tuple(entries[index].stored.begin(), entries[index].stored.end(), index);
-  };
-  llvm::sort(order, [&](size_t left, size_t right) { return key(left) < key(right); });
+  // Entries are large, so their keys are gathered first.
+  std::vector<std::tuple<const uint8_t *, const uint8_t *, size_t>> keys;
+  keys.reserve(entries.size());
+  for (auto [index, entry] : llvm::enumerate(entries))
+    keys.emplace_back(entry.stored.begin(), entry.stored.end(), index);
+  llvm::sort(keys);
+  std::vector<size_t> order;
+  order.reserve(keys.size());
+  for (auto [begin, end, index] : keys)
+    order.push_back(index);
   return order;
 }
 
