@@ -13,10 +13,10 @@ public:
   Adjacency() = default;
 
   /// `forEachEdge(add)` calls `add(from, to)` for each edge. It runs twice.
-  Adjacency(size_t nodes, auto forEachEdge) : offsets(nodes + 2) {
+  Adjacency(size_t nodes, auto forEachEdge, unsigned jobs = 1) : offsets(nodes + 2, jobs) {
     forEachEdge([&](uint32_t from, uint32_t) { ++offsets[from + 2]; });
     std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-    targets = ZeroedArray<uint32_t>(offsets.back());
+    targets = ZeroedArray<uint32_t>(offsets.back(), jobs);
     forEachEdge([&](uint32_t from, uint32_t to) { targets[offsets[from + 1]++] = to; });
   }
 

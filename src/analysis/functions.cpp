@@ -17,7 +17,8 @@ bool isInTrampoline(const Text &text, Pos at) {
 
 /// What holds blocks together in one function, other than falling through.
 struct Ties {
-  Ties(const Text &text, const Graph &graph) : changes(graph.blocks.size() + 1) {
+  Ties(const Text &text, const Graph &graph, unsigned jobs)
+      : changes(graph.blocks.size() + 1, jobs) {
     // A computed jump may land anywhere in its function. In a relocatable object, a tie to the
     // trampolines at the section's end would stretch that over them and all that lies between.
     const bool leavesTrampolines = llvm::any_of(graph.transfers, [&](const Transfer &transfer) {
@@ -99,8 +100,8 @@ Error Functions::forEach(unsigned jobs, llvm::function_ref<Error(uint32_t, unsig
                      });
 }
 
-Functions findFunctions(const Text &text, Graph &graph) {
-  Ties ties(text, graph);
+Functions findFunctions(const Text &text, Graph &graph, unsigned jobs) {
+  Ties ties(text, graph, jobs);
   Functions functions{group(text, ties, graph)};
   std::vector<Function> &all = functions.all;
 

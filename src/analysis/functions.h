@@ -27,6 +27,6 @@ struct Functions {
 };
 
 /// Also sets Block::function.
-Functions findFunctions(const Text &text, Graph &graph);
+Functions findFunctions(const Text &text, Graph &graph, unsigned jobs);
 
 } // namespace restep::analysis

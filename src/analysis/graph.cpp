@@ -171,12 +171,13 @@ bool Graph::isContinuation(BlockId id) const {
                        [](const Landmark &landmark) { return landmark.isGlobal; });
 }
 
-void Graph::link() {
-  predecessors = Adjacency(blocks.size(), [&](auto add) {
+void Graph::link(unsigned jobs) {
+  auto forEachEdge = [&](auto add) {
     for (BlockId id = 0; id < blocks.size(); ++id)
       if (blocks[id].isCode())
         forEachSuccessor(id, [&](BlockId to) { add(to, id); });
-  });
+  };
+  predecessors = Adjacency(blocks.size(), forEachEdge, jobs);
   linkCalls();
 }
 

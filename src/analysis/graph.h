@@ -79,7 +79,7 @@ public:
   /// Blocks also begin at each of `labels`.
   void split(const Text &text, ArrayRef<Pos> labels, unsigned jobs);
   /// Finds predecessors and callers, once roles and targets are known.
-  void link();
+  void link(unsigned jobs);
   /// Enough if only calls have gained targets since.
   void linkCalls();
   /// Marks a block as open.

@@ -14,7 +14,6 @@ public:
   Solver(ModeFlow &flow, const Functions &functions)
       : flow(flow), text(*flow.text), graph(*flow.graph), functions(functions),
         loose(graph.blocks.size() + functions.all.size()), states(loose + 1) {
-    flow.atEntry.resize(loose + 1);
     // Without a write of the scheduling mode, nothing here runs as an expert.
     if (!text.writesSchedulingMode)
       convention.set(Modes::expertScheduling, 0);
@@ -22,6 +21,9 @@ public:
   }
 
   void solve(unsigned jobs) {
+    flow.atEntry.reserve(loose + 1);
+    faultIn(flow.atEntry.data(), (loose + 1) * sizeof(Modes), PageUse::write, jobs);
+    flow.atEntry.resize(loose + 1);
     seed();
     // The second round is for the functions that kernels call.
     for (int round = 0; round < 2; ++round) {

@@ -77,15 +77,15 @@ Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &ob
   TRY_ASSIGN(text, Text::of(object));
   TRY(program->findControlFlow(jobs));
   holdsData = markUnreached(text, graph);
-  graph.link();
+  graph.link(jobs);
   resolveTargets(text, births, graph, jobs);
   program->findObstacle();
   if (obstacle) {
     markPossiblyLive(text, births, graph);
-    graph.link();
+    graph.link(jobs);
     resolveTargets(text, births, graph, jobs);
   }
-  functions = findFunctions(text, graph);
+  functions = findFunctions(text, graph, jobs);
   modes.solve(text, graph, functions, jobs);
   return program;
 }

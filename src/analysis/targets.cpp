@@ -248,7 +248,7 @@ void resolveTargets(const Text &text, const Births &births, Graph &graph, unsign
   unsigned pass = 0;
   do {
     if (resolver.findOrigins(jobs))
-      resolver.jumpsGrew ? graph.link() : graph.linkCalls();
+      resolver.jumpsGrew ? graph.link(jobs) : graph.linkCalls();
   } while (resolver.isReshaped && ++pass < passLimit);
   resolver.settle();
   if (pass == passLimit)

@@ -6,7 +6,7 @@ namespace restep::driver {
 namespace {
 
 Error checkFile(StringRef path, bool inTree, const Options &options, FileReport &report) {
-  TRY_ASSIGN(InputFile file, InputFile::open(path));
+  TRY_ASSIGN(InputFile file, InputFile::open(path, options.rewrite.jobs));
   report = checkBytes({file.bytes(), report.path, inTree}, options);
   return file.checkUnchanged();
 }

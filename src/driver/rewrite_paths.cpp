@@ -29,7 +29,7 @@ public:
   Error toFile() {
     struct stat status{};
     bool hasMode = !stat(request.input.c_str(), &status) && S_ISREG(status.st_mode);
-    TRY_ASSIGN(input, InputFile::open(request.input));
+    TRY_ASSIGN(input, InputFile::open(request.input, options.rewrite.jobs));
     TRY_ASSIGN(OutputFile file,
                OutputFile::create(*request.output, hasMode ? status.st_mode & ACCESSPERMS : 0666));
     if (!rewrite(/*inTree=*/false))
@@ -40,7 +40,7 @@ public:
 
   /// `sources` are the hard links to one file, and `targets` their places in the copy.
   Error toCopy(const TreeNode &node, ArrayRef<std::string> sources, ArrayRef<std::string> targets) {
-    TRY_ASSIGN(input, InputFile::open(sources[0]));
+    TRY_ASSIGN(input, InputFile::open(sources[0], options.rewrite.jobs));
     if (!node.excluded && !rewrite(/*inTree=*/true))
       return Error::success();
     TRY_ASSIGN(OutputFile file, OutputFile::replace(targets[0], S_IRUSR | S_IWUSR));
@@ -57,7 +57,7 @@ public:
 
   /// `paths` are hard links to one file.
   Error inPlace(const struct stat &status, ArrayRef<std::string> paths, bool inTree) {
-    TRY_ASSIGN(input, InputFile::open(paths[0]));
+    TRY_ASSIGN(input, InputFile::open(paths[0], options.rewrite.jobs));
     if (!rewrite(inTree) || !output)
       return Error::success();
     TRY_ASSIGN(OutputFile file, OutputFile::replace(paths[0], S_IRUSR | S_IWUSR));

@@ -1,6 +1,8 @@
 #include "support/input_file.h"
 
+#include "support/large_vector.h"
 #include "support/limits.h"
+#include "support/parallel.h"
 #include "support/signals.h"
 
 #include <sys/mman.h>
@@ -25,14 +27,18 @@ struct InputFile::State {
       munmap(const_cast<uint8_t *>(mapping.data()), mapping.size());
   }
 
-  bool map() {
+  bool map(unsigned jobs) {
     // Mapping all pages in one call is several times as fast as a fault for each few.
     uint64_t size = status.st_size;
-    int populate = size <= limits::bytesInFlight ? MAP_POPULATE : 0;
+    constexpr uint64_t worthAThread = 8 << 20;
+    bool isWhole = size <= limits::bytesInFlight;
+    unsigned threads = isWhole ? workersFor(size / worthAThread, jobs) : 1;
+    int populate = isWhole && threads == 1 ? MAP_POPULATE : 0;
     void *start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | populate, file.number, 0);
     if (start == MAP_FAILED)
       return false;
     mapping = {static_cast<const uint8_t *>(start), size};
+    faultIn(start, size, PageUse::read, threads);
     watch.emplace(SignalWatch::Kind::mapping, name, mapping);
     return true;
   }
@@ -64,7 +70,7 @@ struct InputFile::State {
   std::optional<SignalWatch> watch;
 };
 
-Expected<InputFile> InputFile::open(StringRef path) {
+Expected<InputFile> InputFile::open(StringRef path, unsigned jobs) {
   auto state = std::make_shared<State>();
   state->name = displayPath(path);
   bool opened =
@@ -77,7 +83,7 @@ Expected<InputFile> InputFile::open(StringRef path) {
   bool mappable = S_ISREG(state->status.st_mode) &&
                   static_cast<uint64_t>(state->status.st_size) >= smallestMapped &&
                   lseek(state->file.number, 0, SEEK_CUR) == 0;
-  if (!mappable || !state->map()) {
+  if (!mappable || !state->map(jobs)) {
     if (mappable && errno == ENOMEM)
       return systemError(state->name, "read");
     TRY(state->readAll());

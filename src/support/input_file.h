@@ -15,7 +15,7 @@ inline std::string displayPath(StringRef path) {
 /// The contents of a file, mapped if it is large. The path `-` is standard input.
 class InputFile {
 public:
-  static Expected<InputFile> open(StringRef path);
+  static Expected<InputFile> open(StringRef path, unsigned jobs = 1);
   Bytes bytes() const { return contents; }
   /// Fails if another program has written to the file since it was opened.
   Error checkUnchanged() const;

@@ -1,5 +1,7 @@
 #include "support/large_vector.h"
 
+#include "support/parallel.h"
+
 #include <llvm/Support/MathExtras.h>
 
 #include <cstdlib>
@@ -33,6 +35,18 @@ void freeLarge(void *memory, size_t bytes) {
     std::free(memory);
   else
     munmap(memory, llvm::alignTo(bytes, hugePageBytes));
+}
+
+void faultIn(const void *mapping, size_t bytes, PageUse use, unsigned jobs) {
+  size_t pieces = llvm::divideCeil(bytes, hugePageBytes);
+  if (workersFor(pieces, jobs) == 1)
+    return;
+  auto *start = static_cast<char *>(const_cast<void *>(mapping));
+  parallelDo(pieces, jobs, [&](size_t piece, unsigned) {
+    size_t offset = piece * hugePageBytes;
+    madvise(start + offset, std::min(hugePageBytes, bytes - offset),
+            use == PageUse::read ? MADV_POPULATE_READ : MADV_POPULATE_WRITE);
+  });
 }
 
 } // namespace restep

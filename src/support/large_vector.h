@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <utility>
@@ -15,6 +16,11 @@ namespace restep {
 /// Memory that holds zeros. Throws std::bad_alloc.
 void *allocateLarge(size_t bytes);
 void freeLarge(void *memory, size_t bytes);
+
+enum class PageUse : uint8_t { read, write };
+/// Lets several threads take the first faults of a mapping, before one thread works through it.
+/// It is only a hint, and does nothing for one job or a small size.
+void faultIn(const void *mapping, size_t bytes, PageUse use, unsigned jobs);
 
 template <typename T> struct LargeAllocator {
   using value_type = T;
@@ -36,8 +42,11 @@ template <typename T> class ZeroedArray : public std::span<T> {
 
 public:
   ZeroedArray() = default;
-  explicit ZeroedArray(size_t count)
-      : std::span<T>(LargeAllocator<T>().allocate(count), count), owner(this->data(), {count}) {}
+  /// Give `jobs` for an array that only one thread fills.
+  explicit ZeroedArray(size_t count, unsigned jobs = 1)
+      : std::span<T>(LargeAllocator<T>().allocate(count), count), owner(this->data(), {count}) {
+    faultIn(this->data(), this->size_bytes(), PageUse::write, jobs);
+  }
   ZeroedArray(ZeroedArray &&other) noexcept { *this = std::move(other); }
   ZeroedArray &operator=(ZeroedArray &&other) noexcept {
     std::span<T>::operator=(std::exchange<std::span<T>>(other, {}));
