@@ -17,7 +17,7 @@ constexpr void setField(uint32_t &word, unsigned high, unsigned low, uint32_t va
   word = (word & ~mask) | value << low;
 }
 
-constexpr unsigned dpp16 = 250, dpp8 = 233, dpp8FetchInactive = 234;
+constexpr unsigned dpp16 = 250, dpp8 = 233, dpp8FetchInactive = 234, firstVgprCode = 256;
 constexpr bool isDpp(unsigned source) {
   return source == dpp16 || source == dpp8 || source == dpp8FetchInactive;
 }
@@ -27,6 +27,8 @@ constexpr unsigned literalBytes(unsigned source) {
 }
 
 constexpr bool isScalePrefix(uint32_t word) { return word >> 16 == 0xCC35 || word >> 16 == 0xCC3A; }
+
+constexpr bool isMixedFormatMatrix(uint32_t word) { return word >> 16 == 0xCC33; }
 
 /// v_fmamk and v_fmaak of f32 and f16, which end with a constant word.
 constexpr bool isVectorFmaOfWord(uint32_t word) {
@@ -192,7 +194,7 @@ Shape shapeOf(const Words &words) {
     return scalarShape(word);
   switch (word >> 24) {
   case 0xCC:
-    if (isScalePrefix(word) && (words[2] >> 16 == 0xCC33 || words[2] >> 16 == 0xCC88))
+    if (isScalePrefix(word) && (isMixedFormatMatrix(words[2]) || words[2] >> 16 == 0xCC88))
       return {Format::vop3px2, 16};
     return {Format::vop3p, longVectorSize(words[1])};
   case 0xCF: return {Format::vopd3, 12};
@@ -230,8 +232,13 @@ bool crashesLlvm(const Words &words, Format format) {
   }
   if (format == Format::tensor)
     return field(words[0], 21, 15) != 0xC4 >> 1 || (words[2] & 0x80808080);
-  // A literal where the format has no room for one.
+  const bool mixesFormats = isMixedFormatMatrix(words[format == Format::vop3px2 ? 2 : 0]);
   for (SourceField source : sourceFields(format)) {
+    // LLVM narrows A and B to their formats, as registers even if they are constants.
+    bool isFactor = source.role == Role::src0 || source.role == Role::src1;
+    if (mixesFormats && isFactor && source.in(words) < firstVgprCode)
+      return true;
+    // A literal where the format has no room for one.
     unsigned bytes = literalBytes(source.in(words));
     if (bytes && (format == Format::vopd3 || format == Format::vop3px2))
       return true;

@@ -29,6 +29,20 @@ TEST(Decoder, TakesNoConstantForAnOperandCode) {
   }
 }
 
+TEST(Decoder, TakesOnlyVgprsForTheFactorsOfAMixedFormatProduct) {
+  Decoder decoder;
+  for (uint32_t prefix : {0U, 0xCC350000, 0xCC3A0000})
+    for (unsigned shift : {0, 9})
+      for (uint32_t source = 0; source <= 256; ++source) {
+        // Both are FP4, which is narrower than the operands that LLVM starts from.
+        std::vector<uint32_t> words = {0xCC336040,
+                                       (0x04C22110 & ~(511U << shift)) | source << shift};
+        if (prefix)
+          words.insert(words.begin(), {prefix, 0x04020902});
+        EXPECT_EQ(decoder.decode(bytesOf(words)).has_value(), source == 256) << source;
+      }
+}
+
 TEST(Decoder, ReadsEncodingsThatLlvmRejects) {
   const std::pair<std::vector<uint32_t>, const char *> cases[] = {
       {{0xCC350000, 0x00010080, 0xCC330000, 0x04A23108}, "v_wmma_scale_f32_16x16x128_f8f6f4"},
