@@ -175,7 +175,8 @@ private:
     if (inst.family() == Family::sopp)
       return;
     const object::Relocation *relocation = text.relocationIn(at, at + inst.size);
-    path.values.widened = additions > additionLimit;
+    // A loop may count in a low half alone, and so never complete an address.
+    path.values.widened = additions > additionLimit || lowAdditions > 4 * additionLimit;
     Values::Effect effect = path.values.execute(
         inst, at, relocation ? std::optional(linkedValue(*relocation)) : std::nullopt);
     if (relocation && inst.has(isa::sums) && path.values.anyAddressIn(inst.operand(0))) {
@@ -184,6 +185,7 @@ private:
     }
     if (effect.enteredVgpr)
       remember(inst.op == Op::v_writelane_b32 ? parked : stored, *effect.enteredVgpr);
+    lowAdditions += effect.movedLowHalf;
     if (!effect.completed)
       return;
     ++additions;
@@ -318,7 +320,7 @@ private:
   Births &out;
   Birth birth;
   Pos since = 0;
-  unsigned steps = 0, additions = 0;
+  unsigned steps = 0, additions = 0, lowAdditions = 0;
   bool prefetched = false;
   std::optional<uint64_t> latest;
   /// Values that went to memory or a whole VGPR, to one lane, and that stayed in registers.

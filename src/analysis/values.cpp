@@ -130,6 +130,7 @@ bool Values::addToHalf(const Inst &inst, Pos at, Effect &effect) {
   if (isLow) {
     set(inst.operand(0).code, Value{Kind::low, half->bits + step, 0, at});
     set(isa::code::scc, Value{Kind::carry, half->bits, step, at});
+    effect.movedLowHalf = true;
     return true;
   }
   if (!carry || carry->kind != Kind::carry || !sameLowHalf(carry->bits, half->bits) ||

@@ -38,6 +38,8 @@ public:
     /// An address was completed by a constant addition, in these two instructions.
     std::optional<uint64_t> completed;
     Pos lowDefinedAt = noPos;
+    /// A constant was added to a low half, whether or not the high half will follow.
+    bool movedLowHalf = false;
     /// An address went into a VGPR, where a write under another EXEC may hide it from us.
     std::optional<Value> enteredVgpr;
   };

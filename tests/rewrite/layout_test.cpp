@@ -124,6 +124,20 @@ TEST(Addresses, AStaleHalfOfACalledAddressIsNoUseOfIt) {
       test);
 }
 
+TEST(Addresses, ALoopThatCountsInHalfOfOneIsFollowedToAnEnd) {
+  Case test{R"(
+    s_get_pc_i64 s[4:5]
+    s_mov_b32 s6, 3
+    1: s_add_co_u32 s4, s4, 0x10000
+    s_sub_co_u32 s6, s6, 1
+    s_cmp_lg_u32 s6, 0
+    s_cbranch_scc1 1b
+    s_mov_b64 s[4:5], 0
+  )" + growingSite +
+            keepResults};
+  expectSameInBothLayouts(test);
+}
+
 TEST(Addresses, TensileJumpsAndCallsFollowTheirTargets) {
   expectSameInBothLayouts({"s_mov_b32 s10, 2\n" + tensileJump("forward") +
                                "s_endpgm\n back:" + muchGrowth +
