@@ -36,8 +36,10 @@ bool unpackInto(Codec codec, Bytes packed, Buffer &out) {
     return ZSTD_decompress(out.data.get(), out.size, packed.data(), packed.size()) == out.size;
   if (codec == Codec::zlib) {
     uLongf written = out.size;
-    return uncompress(out.data.get(), &written, packed.data(), packed.size()) == Z_OK &&
-           written == out.size;
+    uLong read = packed.size();
+    // Unlike the other two, zlib overlooks what follows its stream.
+    return uncompress2(out.data.get(), &written, packed.data(), &read) == Z_OK &&
+           written == out.size && allZero(packed.drop_front(read));
   }
   uint64_t memory = xzDecoderMemory;
   size_t read = 0, written = 0;

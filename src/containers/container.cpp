@@ -41,10 +41,6 @@ Error checkCount(uint64_t count, uint64_t bytesEach, uint64_t room) {
   return Error::success();
 }
 
-bool allZero(Bytes bytes) {
-  return bytes.empty() || (!bytes[0] && bytes.drop_front() == bytes.drop_back());
-}
-
 std::vector<size_t> storageOrder(ArrayRef<Entry> entries) {
   // Entries are large, so their keys are gathered first.
   std::vector<std::tuple<const uint8_t *, const uint8_t *, size_t>> keys;

@@ -63,8 +63,6 @@ public:
 /// Fails if a table says that it has more entries than the limit, or than `room` bytes can hold.
 Error checkCount(uint64_t count, uint64_t bytesEach, uint64_t room);
 
-bool allZero(Bytes bytes);
-
 /// The indices of `entries`, in the order in which they are stored.
 std::vector<size_t> storageOrder(ArrayRef<Entry> entries);
 

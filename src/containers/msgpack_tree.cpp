@@ -25,6 +25,17 @@ Error readNode(llvm::msgpack::Reader &reader, MsgPackNode &node, unsigned depth,
   return Error::success();
 }
 
+/// The reader does not tell its position. A zero byte reads as the integer 0.
+bool onlyZerosRemain(llvm::msgpack::Reader &reader) {
+  for (llvm::msgpack::Object next;;) {
+    std::optional<bool> present = llvm::expectedToOptional(reader.read(next));
+    if (present == false)
+      return true;
+    if (!present || next.Kind != Type::UInt || next.UInt)
+      return false;
+  }
+}
+
 void writeNode(llvm::msgpack::Writer &writer, const MsgPackNode &node) {
   const llvm::msgpack::Object &value = node.value;
   switch (value.Kind) {
@@ -52,6 +63,7 @@ Expected<MsgPackNode> MsgPackNode::read(Bytes bytes) {
   uint64_t room = std::min(bytes.size(), 8 * limits::entries);
   MsgPackNode root;
   TRY(readNode(reader, root, 0, room));
+  root.isFollowedByData = !onlyZerosRemain(reader);
   return root;
 }
 

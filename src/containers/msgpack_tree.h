@@ -27,6 +27,7 @@ struct MsgPackNode {
 
   llvm::msgpack::Object value;
   std::vector<MsgPackNode> children; ///< In a map, keys and values take turns.
+  bool isFollowedByData = false;     ///< Of a root: more than zeros comes after it.
 };
 
 } // namespace restep::containers

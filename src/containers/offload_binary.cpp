@@ -39,12 +39,16 @@ public:
     if (tablesEnd > record.imageOffset)
       return refuse("the offload binary has tables after its image, which LLVM never writes");
     ByteVector tables = file.take_front(record.imageOffset).vec();
+    Bytes rest = file.drop_front(record.imageOffset + record.imageSize);
+    if (allZero(rest))
+      rest = {};
     record.imageSize = entries.front().newStoredSize();
-    header.size = llvm::alignTo(record.imageOffset + record.imageSize, 8);
+    header.size = llvm::alignTo(record.imageOffset + record.imageSize + rest.size(), 8);
     store(tables.data(), header);
     store(&tables[header.recordOffset], record);
     Image image(std::move(tables));
     image.append(entries.front().takeStored());
+    image.appendView(rest);
     image.padTo(header.size);
     return image;
   }

@@ -34,6 +34,10 @@ constexpr bool fitsWithin(uint64_t offset, uint64_t size, uint64_t limit) {
   return offset <= limit && size <= limit - offset;
 }
 
+inline bool allZero(Bytes bytes) {
+  return bytes.empty() || (!bytes[0] && bytes.drop_front() == bytes.drop_back());
+}
+
 inline StringRef asText(Bytes bytes) {
   return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
 }

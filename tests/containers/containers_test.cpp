@@ -4,6 +4,7 @@
 #include "harness/toolchain.h"
 
 #include <gmock/gmock.h>
+#include <llvm/Support/Endian.h>
 #include <llvm/Support/MD5.h>
 
 #include <random>
@@ -142,6 +143,54 @@ TEST(CompressedBundle, TheHashIsThatOfTheNewContents) {
   ByteVector after =
       must(replaceAll(makeBundle(smallObject(), {"-compress"}), grown)).output->toBytes();
   EXPECT_EQ(load<uint64_t>(&after[24]), llvm::MD5::hash(makeBundle(grown)).low());
+}
+
+/// Bytes that lie within a container, and in none of its entries.
+const StringRef stray = "sixteen of these";
+
+ByteVector withStrayAtEnd(const char *kind) {
+  ByteVector file = containerKind(kind).make(smallObject());
+  llvm::append_range(file, stray);
+  return file;
+}
+
+void expectStrayIsKept(Bytes file) {
+  ByteVector grown = withNoise(smallObject(), 9001);
+  ByteVector after = must(replaceAll(file, grown)).output->toBytes();
+  EXPECT_TRUE(asText(after).contains(stray));
+  EXPECT_THAT(list(after).ours, ElementsAre(IsObject(grown)));
+}
+
+TEST(StrayBytes, AnOffloadBinaryKeepsThemAfterItsImage) {
+  ByteVector file = withStrayAtEnd("offload_binary");
+  store<uint64_t>(&file[8], file.size());
+  expectStrayIsKept(file);
+}
+
+TEST(StrayBytes, AKpackKeepsThemAfterItsLastFrame) {
+  ByteVector file = containerKind("kpack_zstd").make(smallObject());
+  auto contents = load<uint64_t>(&file[8]);
+  file.insert(file.begin() + static_cast<ptrdiff_t>(contents), stray.begin(), stray.end());
+  store<uint64_t>(&file[8], contents + stray.size());
+  constexpr StringRef sizeKey = "zstd_size\xcd";
+  uint8_t *size = &file[asText(file).find(sizeKey) + sizeKey.size()];
+  llvm::support::endian::write16be(size, llvm::support::endian::read16be(size) + stray.size());
+  expectStrayIsKept(file);
+}
+
+TEST(StrayBytes, AKpackWithThemAfterItsTableIsRefused) {
+  ByteVector file = withStrayAtEnd("kpack_zstd");
+  EXPECT_THAT(failureOf(file).cause, HasSubstr("data after its table of contents"));
+  std::ranges::fill(std::span(file).last(stray.size()), 0);
+  EXPECT_EQ(failureOf(file).status, Status::ok);
+}
+
+TEST(StrayBytes, AZlibStreamWithThemIsBadInput) {
+  ByteVector file = withStrayAtEnd("bundle_v2_zlib");
+  store<uint32_t>(&file[8], file.size());
+  EXPECT_THAT(failureOf(file).cause, HasSubstr("damaged"));
+  std::ranges::fill(std::span(file).last(stray.size()), 0);
+  EXPECT_EQ(failureOf(file).status, Status::ok);
 }
 
 TEST(Search, FindsObjectsAtAnyOffsetButCannotWriteThemBack) {
