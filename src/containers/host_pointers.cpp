@@ -138,12 +138,21 @@ Error HostPointers::follow(HostEditor &editor, const SectionHeader &section, Mov
   for (const auto &[address, pointer] : pointers)
     if (pointer.storedAt && follows(address, pointer.target))
       editor.put(*pointer.storedAt, move(pointer.target));
+  std::optional<uint64_t> stuck;
   forEachRelocation(editor.old, [&](const Relocation &relocation) {
-    bool isAddress = relocation.symbol ? inside(relocation.base())
-                                       : relocation.record.getType() == types->relative;
-    if (isAddress && follows(relocation.record.r_offset, relocation.target()))
+    uint64_t address = relocation.record.r_offset;
+    if (!follows(address, relocation.target()))
+      return;
+    if (relocation.symbol ? inside(relocation.base())
+                          : relocation.record.getType() == types->relative)
       relocation.follow(editor, move);
+    else if (pointers.contains(address))
+      stuck = address;
   });
+  if (stuck)
+    return refuse("its GPU code has to move, and the relocation of the pointer at {0:x} cannot "
+                  "follow; run the program under 'restep exec' instead",
+                  *stuck);
   return Error::success();
 }
 

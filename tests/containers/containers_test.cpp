@@ -1,4 +1,5 @@
 // These tests replace objects with longer ones of their own making, so they need no rewriter.
+#include "containers/host_elf.h"
 #include "containers/walk.h"
 #include "harness/containers.h"
 #include "harness/toolchain.h"
@@ -136,6 +137,24 @@ TEST(HostBinary, AWrapperThatLeadsElsewhereIsNoticed) {
   Failure failure = takeFailure(replaceAll(after, withNoise(smallObject(), 9001)).takeError());
   EXPECT_EQ(failure.status, Status::refused);
   EXPECT_THAT(failure.cause, HasSubstr("no wrapper points to it"));
+}
+
+TEST(HostBinary, APointerWhoseRelocationCannotFollowIsRefused) {
+  using namespace llvm::ELF;
+  for (const char *name : {"pie_bfd", "openmp_pie"}) {
+    ByteVector file = containerKind(name).make(smallObject());
+    HostElf elf = must(HostElf::parse(file));
+    for (const SectionHeader &table : elf.sections)
+      if (table.sh_type == SHT_RELA)
+        elf.forEach<ElfRelocation>(table, [&](uint64_t offset, ElfRelocation relocation) {
+          if (relocation.getType() == R_X86_64_RELATIVE)
+            relocation.setType(R_X86_64_IRELATIVE);
+          store(&file[offset], relocation);
+        });
+    Failure failure = takeFailure(replaceAll(file, withNoise(smallObject(), 9001)).takeError());
+    EXPECT_EQ(failure.status, Status::refused) << name;
+    EXPECT_THAT(failure.cause, HasSubstr("cannot follow")) << name;
+  }
 }
 
 TEST(CompressedBundle, TheHashIsThatOfTheNewContents) {
