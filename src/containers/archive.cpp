@@ -36,7 +36,7 @@ public:
   Expected<Image> rebuild() override {
     if (hasBsdIndex)
       return refuse("the archive has a BSD symbol index; make it again with llvm-ar --format=gnu");
-    Editor editor(file);
+    Editor editor(file, embedded);
     for (auto [header, entry] : llvm::zip(headers, entries))
       if (entry.replacement)
         replaceMember(editor, header, entry);

@@ -52,6 +52,8 @@ public:
   Bytes file;
   bool recognised = true;
   std::vector<Entry> entries;
+  /// The bytes of the embedded entries, in order. A rebuild must keep them whole.
+  std::vector<Bytes> embedded;
   /// Places that a rebuild may part, so that nothing embedded can lie across one.
   std::vector<const uint8_t *> seams;
   /// Why some of the file was not looked into.

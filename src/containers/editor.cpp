@@ -27,12 +27,18 @@ uint64_t Editor::newOffset(uint64_t offset) const {
   return after == shifts.begin() ? offset : offset + std::prev(after)->second;
 }
 
+bool Editor::touchesKept(uint64_t offset, uint64_t size) const {
+  auto next = std::ranges::upper_bound(kept, file.data() + offset, {}, &Bytes::end);
+  return next != kept.end() && next->begin() < file.data() + offset + size;
+}
+
 Expected<Image> Editor::extract(uint64_t begin, uint64_t end) {
   Image image;
   uint64_t next = begin;
   for (auto at = edits.lower_bound(begin); at != edits.end() && at->first < end;) {
     auto &[offset, edit] = *at;
-    if (offset < next || !fitsWithin(offset, edit.oldSize, end))
+    if (offset < next || !fitsWithin(offset, edit.oldSize, end) ||
+        touchesKept(offset, edit.oldSize))
       return badInput("two parts of the file overlap at offset {0}", offset);
     image.appendView(file.slice(next, offset - next));
     image.append(std::move(edit.contents));

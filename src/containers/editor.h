@@ -10,7 +10,8 @@ namespace restep::containers {
 /// All offsets are those of the old file.
 class Editor {
 public:
-  explicit Editor(Bytes file) : file(file) {}
+  /// No edit may touch the ranges in `kept`, which are in order and apart.
+  Editor(Bytes file, std::vector<Bytes> kept) : file(file), kept(std::move(kept)) {}
 
   /// A second edit at the same offset takes the place of the first.
   void replace(uint64_t offset, uint64_t oldSize, Image contents);
@@ -35,7 +36,10 @@ private:
     Image contents;
   };
 
+  bool touchesKept(uint64_t offset, uint64_t size) const;
+
   Bytes file;
+  std::vector<Bytes> kept;
   std::map<uint64_t, Edit> edits;
   /// By old end, how much each edit that changes size adds, and with all before it.
   std::map<uint64_t, int64_t> growth;

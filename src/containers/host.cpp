@@ -84,7 +84,7 @@ public:
   }
 
   Expected<Image> rebuild() override {
-    HostEditor editor(elf);
+    HostEditor editor(elf, embeddedOutsideHolders());
     std::vector<Holder> outgrown;
     for (const Holder &holder : holders) {
       if (llvm::none_of(entriesOf(holder), [](auto &each) { return each.replacement.has_value(); }))
@@ -109,6 +109,18 @@ public:
 private:
   llvm::MutableArrayRef<Entry> entriesOf(const Holder &holder) {
     return llvm::MutableArrayRef(entries).slice(holder.first, holder.count);
+  }
+
+  /// What lies within a holder moves with it.
+  std::vector<Bytes> embeddedOutsideHolders() const {
+    std::vector<Bytes> outside;
+    for (Bytes range : embedded) {
+      // The seams are the holders' two ends, in order.
+      size_t seamsBefore = std::ranges::upper_bound(seams, range.begin()) - seams.begin();
+      if (seamsBefore % 2 == 0)
+        outside.push_back(range);
+    }
+    return outside;
   }
 
   Error readSection(size_t index, const SectionHeader &section) {

@@ -44,8 +44,8 @@ using Move = llvm::function_ref<uint64_t(uint64_t)>;
 
 /// A host file being changed. `old` stays as it was read; the tables here are the new ones.
 struct HostEditor : Editor {
-  explicit HostEditor(const HostElf &old)
-      : Editor(old.file), old(old), header(old.header), sections(old.sections),
+  HostEditor(const HostElf &old, std::vector<Bytes> kept)
+      : Editor(old.file, std::move(kept)), old(old), header(old.header), sections(old.sections),
         segments(old.segments) {}
 
   void moveSymbols(size_t section, Move move);

@@ -93,6 +93,7 @@ private:
     if (size) {
       TRY(container.addEntry(place, offset, *size));
       container.entries.back().embedded = true;
+      container.embedded.push_back(container.entries.back().stored);
       return *size;
     }
     if (++falseStarts > mostFalseStarts)

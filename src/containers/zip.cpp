@@ -64,7 +64,7 @@ public:
   }
 
   Expected<Image> rebuild() override {
-    Editor editor(file);
+    Editor editor(file, embedded);
     for (auto [record, entry] : llvm::zip(records, entries)) {
       if (!entry.replacement)
         continue;

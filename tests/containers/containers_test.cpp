@@ -157,6 +157,28 @@ TEST(HostBinary, APointerWhoseRelocationCannotFollowIsRefused) {
   }
 }
 
+TEST(HostBinary, NoTableIsPatchedWithinAnEmbeddedObject) {
+  ByteVector file = containerKind("pie_bfd").make(smallObject());
+  ByteVector grown = withNoise(smallObject(), 9001);
+  auto header = load<llvm::ELF::Elf64_Ehdr>(file.data());
+  ByteVector table = Bytes(file).drop_front(header.e_shoff).vec();
+  const size_t start = file.size();
+  llvm::append_range(file, otherGpuObject());
+  const size_t end = file.size();
+  llvm::append_range(file, table);
+  header.e_shoff = end;
+  store(file.data(), header);
+  EXPECT_THAT(list(must(replaceAll(file, grown)).output->toBytes()).others,
+              Contains(IsObject(otherGpuObject())));
+
+  // Now the object's last section reaches over the host's section headers.
+  uint8_t *last = &file[end - sizeof(SectionHeader)];
+  auto section = load<SectionHeader>(last);
+  section.sh_size = file.size() - start - section.sh_offset;
+  store(last, section);
+  EXPECT_THAT(takeFailure(replaceAll(file, grown).takeError()).cause, HasSubstr("overlap"));
+}
+
 TEST(CompressedBundle, TheHashIsThatOfTheNewContents) {
   ByteVector grown = withNoise(smallObject(), 100);
   ByteVector after =
