@@ -28,8 +28,13 @@ public:
       const analysis::Block &block = graph[graph.blockAt(at)];
       uint64_t old = text.addressOf(at);
       at += inst.size;
-      if (at == region.end && (at < block.end || block.fallsThrough) && !addJump(at))
+      bool goesOn = at < block.end || block.fallsThrough;
+      if (at == region.end && goesOn && !addJump(at))
         return std::nullopt;
+      // Only what follows a trap or a call shows that it ends a path, and here that would be
+      // another trampoline.
+      if (at == region.end && !goesOn && (block.exit == Class::trap || block.calls()))
+        result.words.push_back(isa::codeEndWord);
       result.detours.push_back({old, start, inst.size * 4U, static_cast<uint32_t>(here() - start)});
     }
     return std::move(result);
