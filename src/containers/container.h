@@ -54,6 +54,8 @@ public:
   std::vector<Entry> entries;
   /// The bytes of the embedded entries, in order. A rebuild must keep them whole.
   std::vector<Bytes> embedded;
+  /// Something starts as GPU code does, and is cut short or damaged.
+  bool hasFragments = false;
   /// Places that a rebuild may part, so that nothing embedded can lie across one.
   std::vector<const uint8_t *> seams;
   /// Why some of the file was not looked into.

@@ -96,6 +96,7 @@ private:
       container.embedded.push_back(container.entries.back().stored);
       return *size;
     }
+    container.hasFragments = true;
     if (++falseStarts > mostFalseStarts)
       return refuse("it holds more than {0} pieces of GPU code that cannot be read",
                     mostFalseStarts);

@@ -152,10 +152,26 @@ public:
       other = std::move(*opened);
       TRY(checkSameEntries(*container, *other, !level.position.empty()));
     }
+    if (container->hasFragments && !paired)
+      return walkAndReopen(entry, *container, level);
     return walkContainer(*container, other ? *other : *container, level);
   }
 
 private:
+  /// What a rebuild puts after a fragment can make it look whole.
+  Expected<Replaced> walkAndReopen(const Entry &entry, Container &container, const Level &level) {
+    const size_t count = container.entries.size();
+    TRY_ASSIGN(Replaced result, walkContainer(container, container, level));
+    if (!result.output)
+      return result;
+    ByteVector bytes = result.output->toBytes(level.jobs);
+    Budget fresh(bytes.size());
+    auto again = llvm::expectedToOptional(open(entry, bytes, level, fresh));
+    if (!again || (*again)->entries.size() != count)
+      return refuse("it holds a damaged piece of GPU code, which would be misread in the output");
+    return result;
+  }
+
   static Opened open(const Entry &entry, Bytes bytes, const Level &level, Budget &budget) {
     TRY_ASSIGN(auto container, entry.open ? entry.open(bytes) : openContainer(bytes, entry.claim));
     TRY(searchBetweenEntries(*container));

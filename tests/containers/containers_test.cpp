@@ -179,6 +179,21 @@ TEST(HostBinary, NoTableIsPatchedWithinAnEmbeddedObject) {
   EXPECT_THAT(takeFailure(replaceAll(file, grown).takeError()).cause, HasSubstr("overlap"));
 }
 
+TEST(HostBinary, NoFragmentIsMadeToLookWhole) {
+  ByteVector file = containerKind("pie_bfd").make(smallObject());
+  ByteVector grown = withNoise(smallObject(), 9001);
+  file.resize(llvm::alignTo(file.size(), 4096) + 8);
+  const size_t start = file.size();
+  llvm::append_range(file,
+                     Bytes(makeBundle(otherGpuObject(), {"-compress"}, "gfx90a")).take_front(64));
+  // The padding before the moved section would supply the rest.
+  store<uint64_t>(&file[start + 8], 128);
+  EXPECT_THAT(takeFailure(replaceAll(file, grown).takeError()).cause, HasSubstr("misread"));
+  store<uint64_t>(&file[start + 8], 1 << 20);
+  EXPECT_THAT(list(must(replaceAll(file, grown)).output->toBytes()).ours,
+              Contains(IsObject(grown)));
+}
+
 TEST(CompressedBundle, TheHashIsThatOfTheNewContents) {
   ByteVector grown = withNoise(smallObject(), 100);
   ByteVector after =
