@@ -69,6 +69,8 @@ public:
 
   /// Records whatever starts `bytes`, and returns how many of them that accounts for.
   Expected<uint64_t> examine(Bytes bytes) {
+    // There may be too little of a header to tell what it is.
+    container.hasFragments |= bytes.size() < sizeof(Elf64_Ehdr);
     StringRef text = asText(bytes);
     object::Target target = object::targetOf(bytes);
     if (target == object::Target::gfx1250)
