@@ -92,11 +92,9 @@ private:
         !fitsWithin(framesOffset, size, header.contentsOffset))
       return badInput("the compressed objects lie outside the archive's data");
     framesEnd = framesOffset + size;
-    lastFrameEnd = framesOffset + 4;
     auto count = load<uint32_t>(&file[framesOffset]);
     TRY(checkCount(count, 4, size - 4));
-    while (entries.size() < count) {
-      const uint64_t at = lastFrameEnd;
+    for (uint64_t at = framesOffset + 4; entries.size() < count;) {
       if (!fitsWithin(at, 4, framesEnd) ||
           !fitsWithin(at + 4, load<uint32_t>(&file[at]), framesEnd))
         return badInput("object {0} is cut short", entries.size());
@@ -104,7 +102,7 @@ private:
       Entry &entry = entries.back();
       entry.codec = Codec::zstd;
       entry.unpackedSize = zstdContentSize(entry.stored).value_or(0);
-      lastFrameEnd += 4 + entry.stored.size();
+      at += 4 + entry.stored.size();
     }
     return Error::success();
   }
@@ -154,7 +152,7 @@ private:
       body.append(std::move(length));
       body.append(entry.takeStored());
     }
-    body.appendView(file.slice(lastFrameEnd, framesEnd - lastFrameEnd));
+    body.appendView({entries.back().stored.end(), file.begin() + framesEnd});
     contents.setNumber("zstd_size", sizeof header + body.size() - framesOffset);
     body.appendView(file.slice(framesEnd, header.contentsOffset - framesEnd));
     return body;
@@ -163,7 +161,7 @@ private:
   Header header{};
   MsgPackNode contents;
   MsgPackNode *blobs = nullptr; ///< Null if the objects are compressed.
-  uint64_t framesOffset = 0, lastFrameEnd = 0, framesEnd = 0;
+  uint64_t framesOffset = 0, framesEnd = 0;
   std::vector<std::pair<MsgPackNode *, size_t>> records; ///< Each with its ordinal.
 };
 

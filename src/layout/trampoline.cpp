@@ -28,13 +28,8 @@ public:
       const analysis::Block &block = graph[graph.blockAt(at)];
       uint64_t old = text.addressOf(at);
       at += inst.size;
-      bool goesOn = at < block.end || block.fallsThrough;
-      if (at == region.end && goesOn && !addJump(at))
+      if (at == region.end && !close(block, at))
         return std::nullopt;
-      // Only what follows a trap or a call shows that it ends a path, and here that would be
-      // another trampoline.
-      if (at == region.end && !goesOn && (block.exit == Class::trap || block.calls()))
-        result.words.push_back(isa::codeEndWord);
       result.detours.push_back({old, start, inst.size * 4U, static_cast<uint32_t>(here() - start)});
     }
     return std::move(result);
@@ -49,6 +44,17 @@ private:
     if (words)
       result.words.append(*words);
     return words.has_value();
+  }
+
+  /// Ends the trampoline, whose region ends at `end` in `block`.
+  bool close(const analysis::Block &block, Pos end) {
+    if (end < block.end || block.fallsThrough)
+      return addJump(end);
+    // Only what follows a trap or a call shows that it ends a path, and here that would be another
+    // trampoline.
+    if (block.exit == Class::trap || block.calls())
+      result.words.push_back(isa::codeEndWord);
+    return true;
   }
 
   bool move(const Inst &inst, Pos at) {
