@@ -89,4 +89,4 @@ test-corpus: configure corpus
 .PHONY: test-long
 
 test-long: all
-	$(BUILD)/tests/bin/rewrite_test --gtest_also_run_disabled_tests --gtest_filter='*PacksEveryFloat'
+	$(BUILD)/tests/bin/rewriter_test --gtest_also_run_disabled_tests --gtest_filter='*PacksEveryFloat'

@@ -5,5 +5,5 @@ function(restep_bench name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endfunction()
 
-restep_bench(decode_baseline restep_object LLVMAMDGPUDisassembler LLVMAMDGPUDesc LLVMAMDGPUInfo)
+restep_bench(decode_baseline restep_elf LLVMAMDGPUDisassembler LLVMAMDGPUDesc LLVMAMDGPUInfo)
 restep_bench(emulator_speed restep_emulator)

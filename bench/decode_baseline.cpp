@@ -2,7 +2,7 @@
 //
 // That is the first step of Comgr's rewriter, and so a lower bound on its time. It calls LLVM
 // directly, so that none of restep's own decoding is counted against the baseline.
-#include "object/code_object.h"
+#include "formats/elf/code_object.h"
 #include "support/input_file.h"
 
 #include <llvm/MC/MCAsmInfo.h>

@@ -2,7 +2,7 @@
 //
 // Prints how many wave instructions the emulator runs in a second of CPU time, on CLBlast's SGEMM
 // with every hazard check on.
-#include "emulator/device.h"
+#include "checker/emulator/device.h"
 #include "support/input_file.h"
 
 #include <ctime>

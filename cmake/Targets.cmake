@@ -1,7 +1,8 @@
-# One folder is one target, made of every source file below it.
+# A folder with a CMakeLists.txt is one target, made of every source file below it that no other
+# such folder takes.
 
 function(restep_add_subdirectories parent)
-  file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)
+  file(GLOB_RECURSE lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${parent}/CMakeLists.txt)
   foreach(list ${lists})
     get_filename_component(folder ${list} DIRECTORY)
     add_subdirectory(${folder})
@@ -11,6 +12,12 @@ endfunction()
 # restep_library(NAME DEPENDENCY...) defines the static library restep_NAME.
 function(restep_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB inner_lists */CMakeLists.txt)
+  foreach(list ${inner_lists})
+    get_filename_component(folder ${list} DIRECTORY)
+    file(GLOB_RECURSE taken ${folder}/*.cpp)
+    list(REMOVE_ITEM sources ${taken})
+  endforeach()
   add_library(restep_${name} STATIC ${sources})
   target_link_libraries(restep_${name} PUBLIC ${ARGN})
 endfunction()

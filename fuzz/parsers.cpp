@@ -1,9 +1,9 @@
 // Targets for the file formats: code objects with their DWARF, metadata and containers.
 #include "target.h"
 
-#include "containers/walk.h"
-#include "object/notes.h"
-#include "object/writer.h"
+#include "formats/containers/walk.h"
+#include "formats/elf/notes.h"
+#include "formats/elf/writer.h"
 
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/Support/MathExtras.h>

@@ -1,10 +1,10 @@
 // Targets for machine code: the two decoders, and the whole rewrite.
 #include "target.h"
 
-#include "isa/instruction.h"
-#include "isa/sweep.h"
-#include "mc/decoder.h"
-#include "rewrite/rewrite.h"
+#include "checker/decode/decoder.h"
+#include "rewriter/isa/instruction.h"
+#include "rewriter/isa/sweep.h"
+#include "rewriter/rewrite.h"
 #include "support/input_file.h"
 
 namespace restep::fuzz {

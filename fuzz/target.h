@@ -1,7 +1,7 @@
 // A fuzz target: something to do with any bytes, which must neither crash nor break a promise.
 #pragma once
 
-#include "object/code_object.h"
+#include "formats/elf/code_object.h"
 
 #include <llvm/Support/raw_ostream.h>
 

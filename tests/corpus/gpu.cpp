@@ -1,7 +1,7 @@
 #include "gpu.h"
 
-#include "mc/decoder.h"
-#include "rewrite/rewrite.h"
+#include "checker/decode/decoder.h"
+#include "rewriter/rewrite.h"
 
 #include <filesystem>
 

@@ -1,8 +1,8 @@
 // Running real kernels three ways: as they are on B0, and rewritten on A0 and on B0.
 #pragma once
 
+#include "formats/elf/code_object.h"
 #include "harness/emulate.h"
-#include "object/code_object.h"
 
 #include <gmock/gmock.h>
 

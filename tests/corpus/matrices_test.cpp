@@ -1,5 +1,5 @@
 // Kernels of Triton and AITER, against references computed on the host.
-#include "emulator/lanewise.h"
+#include "checker/emulator/lanewise.h"
 #include "gpu.h"
 
 namespace restep::testing {

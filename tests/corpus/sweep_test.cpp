@@ -1,7 +1,7 @@
 // What can be checked of every object without knowing what it computes.
-#include "emulator/dispatch.h"
+#include "checker/decode/decoder.h"
+#include "checker/emulator/dispatch.h"
 #include "gpu.h"
-#include "mc/decoder.h"
 
 namespace restep::testing {
 namespace {

@@ -1,10 +1,10 @@
 // The rewriter, the verifier and the emulator, each held against the other two.
 //
 // RESTEP_SEEDS sets how many kernels each test generates, and RESTEP_FIRST_SEED where it starts.
+#include "checker/verify/verify.h"
 #include "harness/toolchain.h"
 #include "mutants.h"
-#include "rewrite/rewrite.h"
-#include "verify/verify.h"
+#include "rewriter/rewrite.h"
 
 #include <gtest/gtest.h>
 

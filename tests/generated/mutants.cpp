@@ -1,8 +1,8 @@
 #include "mutants.h"
 
-#include "mc/decoder.h"
-#include "object/code_object.h"
-#include "verify/changes.h"
+#include "checker/decode/decoder.h"
+#include "checker/verify/changes.h"
+#include "formats/elf/code_object.h"
 
 #include <set>
 

@@ -87,7 +87,7 @@ ByteVector linkHost(Bytes object, const Words &flags, bool pic = true) {
   return readFile(folder.path("out"));
 }
 
-std::string standInRuntime() { return sourcePath("tests/containers/runtime.c"); }
+std::string standInRuntime() { return sourcePath("tests/formats/containers/runtime.c"); }
 
 /// The objects in the bundles that a program registers.
 Objects registeredBy(Bytes program) {
@@ -249,7 +249,7 @@ ByteVector makeHostObject(Bytes bundle, const std::string &name, bool pic) {
 
 ByteVector runFormatScript(const std::string &action, const std::vector<ByteVector> &inputs) {
   TempDir folder;
-  Words command = {"/usr/bin/python3", sourcePath("tests/containers/formats.py"), action};
+  Words command = {"/usr/bin/python3", sourcePath("tests/formats/containers/formats.py"), action};
   for (const ByteVector &input : inputs)
     command.push_back(folder.write(std::to_string(command.size()), input));
   return asBytes(outputOf(command)).vec();

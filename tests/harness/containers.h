@@ -1,5 +1,5 @@
 // Containers for tests, made and unpacked by other code than restep's: LLVM's tools, the system's
-// linkers, and tests/containers/formats.py for what no installed tool writes.
+// linkers, and tests/formats/containers/formats.py for what no installed tool writes.
 #pragma once
 
 #include "harness/process.h"
@@ -23,7 +23,7 @@ ByteVector makeBundle(Bytes object, const std::vector<std::string> &flags = {},
                       const std::string &gpu = "gfx1250");
 /// A host object, as clang compiles a HIP file whose device side is `bundle`. It defines `name`.
 ByteVector makeHostObject(Bytes bundle, const std::string &name, bool pic = true);
-/// Runs tests/containers/formats.py on `input`, and returns what it writes.
+/// Runs tests/formats/containers/formats.py on `input`, and returns what it writes.
 ByteVector runFormatScript(const std::string &action, const std::vector<ByteVector> &inputs);
 
 } // namespace restep::testing

@@ -1,7 +1,7 @@
 // Running a kernel on the emulator. Link restep_emulator to use it.
 #pragma once
 
-#include "emulator/device.h"
+#include "checker/emulator/device.h"
 #include "harness/process.h"
 
 #include <variant>

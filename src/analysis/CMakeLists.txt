@@ -1,1 +1,0 @@
-restep_library(analysis restep_isa restep_object restep_occupancy)

@@ -1,0 +1,1 @@
+restep_library(decode restep_support LLVMAMDGPUDisassembler LLVMAMDGPUDesc LLVMAMDGPUInfo)

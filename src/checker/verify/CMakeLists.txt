@@ -1,0 +1,1 @@
+restep_library(verify restep_emulator restep_decode restep_elf restep_target restep_support)

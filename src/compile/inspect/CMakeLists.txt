@@ -1,0 +1,1 @@
+restep_library(inspect restep_elf restep_target)

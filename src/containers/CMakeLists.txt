@@ -1,3 +1,0 @@
-find_package(LibLZMA REQUIRED)
-restep_library(containers restep_object restep_support
-               LLVMBinaryFormat LibLZMA::LibLZMA ZLIB::ZLIB zstd::libzstd_shared)

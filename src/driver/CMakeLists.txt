@@ -1,1 +1,0 @@
-restep_library(driver restep_containers restep_rewrite restep_verify restep_support)

@@ -1,0 +1,42 @@
+// Checking and rewriting the bytes of one file, whatever container it is.
+//
+// Both functions are thread-safe, print nothing, and give the same answer for any number of jobs.
+// Bad input and refusals come back in FileReport::failures. Verifying is in driver/verify.h, so
+// that a program that only rewrites links no disassembler.
+#pragma once
+
+#include "driver/files/results.h"
+#include "rewriter/rewrite.h"
+
+namespace restep::driver {
+
+struct Input {
+  Bytes bytes;
+  std::string path; ///< Only for the report.
+  /// It was met in a tree, where most files hold no GPU code. Someone who asks about one file
+  /// expects some, so there an unknown format is bad input, and a file in which nothing could be
+  /// examined is refused.
+  bool inTree = false;
+};
+
+struct Options {
+  /// `rewrite.jobs` is for the whole file.
+  rewrite::Options rewrite;
+  /// Fill ObjectReport::addresses.
+  bool keepAddresses = false;
+  /// Fills ObjectReport::instructions. The caller brings it, since it needs a disassembler.
+  std::function<std::vector<std::string>(Bytes object, ArrayRef<rewrite::Site>)> describeSites;
+  MemoryGate *gate = nullptr; ///< See containers::WalkOptions.
+};
+
+FileReport checkBytes(const Input &input, const Options &options);
+
+struct RewrittenFile {
+  FileReport report;
+  /// Unset after a failure, or if there was nothing to fix. It refers to the input's bytes.
+  std::optional<Image> output;
+};
+
+RewrittenFile rewriteBytes(const Input &input, const Options &options);
+
+} // namespace restep::driver

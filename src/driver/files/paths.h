@@ -1,0 +1,23 @@
+// Checking and rewriting files and whole trees on disk. Nothing here prints.
+#pragma once
+
+#include "driver/files/tree.h"
+
+namespace restep::driver {
+
+Reports<FileReport> checkPaths(ArrayRef<std::string> paths, const Options &options,
+                               const TreeOptions &treeOptions);
+
+struct RewriteRequest {
+  std::string input;
+  std::optional<std::string> output; ///< Unset: in place.
+  std::string backupSuffix;          ///< In place only. Empty: keep no backups.
+  /// Write nothing that the verifier does not find to be the same.
+  bool verify = false;
+};
+
+/// Each file is replaced in one step, or not at all. An error means that no file was tried.
+Expected<Reports<FileReport>> rewritePath(const RewriteRequest &request, const Options &options,
+                                          const TreeOptions &treeOptions);
+
+} // namespace restep::driver

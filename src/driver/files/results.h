@@ -1,0 +1,88 @@
+// What checking or rewriting a whole file found. Nothing here refers to the file's bytes.
+#pragma once
+
+#include "formats/containers/walk.h"
+#include "formats/elf/address_map.h"
+#include "rewriter/results.h"
+
+namespace restep::driver {
+
+inline void addCounts(rewrite::SiteCounts &total, const rewrite::SiteCounts &counts) {
+  for (size_t rule = 0; rule < total.size(); ++rule)
+    total[rule] += counts[rule];
+}
+
+/// One gfx1250 code object.
+struct ObjectReport {
+  std::string location; ///< As containers::FoundObject has it.
+  bool embedded = false;
+  uint64_t size = 0;
+  rewrite::Findings findings;
+  /// The disassembly of each of `findings.sites`, if Options::describeSites was given.
+  std::vector<std::string> instructions;
+
+  /// Set if the object was rewritten.
+  std::optional<rewrite::Costs> costs;
+  uint64_t newSize = 0;
+  object::AddressMap addresses; ///< Only with Options::keepAddresses.
+};
+
+/// What every command reports about a file.
+struct FileOutcome {
+  /// The worst of the failures.
+  Status failureStatus() const {
+    Status status = Status::ok;
+    for (const Failure &failure : failures)
+      status = worse(status, failure.status);
+    return status;
+  }
+
+  std::string path; ///< Empty for bytes in memory.
+  size_t otherGpuObjects = 0;
+  std::vector<containers::Unexamined> unexamined;
+  /// About the file. Each object has its own in its findings.
+  std::vector<std::string> warnings;
+  /// One for each object that was refused or is malformed, and one if the file itself is. Their
+  /// contexts start with `path`. A file with a failure has no output.
+  std::vector<Failure> failures;
+};
+
+struct FileReport : FileOutcome {
+  /// The worst of the failures; without any, `finding` if the file still needs rewriting.
+  Status status() const {
+    if (!failures.empty())
+      return failureStatus();
+    return rewritten || counts() == rewrite::SiteCounts{} ? Status::ok : Status::finding;
+  }
+
+  /// The sites of all objects.
+  rewrite::SiteCounts counts() const {
+    rewrite::SiteCounts total{};
+    for (const ObjectReport &object : objects)
+      addCounts(total, object.findings.counts);
+    return total;
+  }
+
+  std::vector<ObjectReport> objects;
+  bool rewritten = false;
+  bool verified = false; ///< The verifier found no difference in the output.
+};
+
+template <typename File> Status statusOf(ArrayRef<File> files) {
+  Status status = Status::ok;
+  for (const File &file : files)
+    status = worse(status, file.status());
+  return status;
+}
+
+/// What a command found under the paths that it was given.
+template <typename File> struct Reports {
+  Status status() const { return statusOf(ArrayRef(files)); }
+
+  /// In order of path. Of a tree, only those that hold GPU code or could not be examined.
+  std::vector<File> files;
+  size_t filesRead = 0;
+  bool isOneFile = false;
+};
+
+} // namespace restep::driver

@@ -1,0 +1,1 @@
+restep_library(report restep_containers restep_elf restep_inspect restep_rewriter restep_verify)

@@ -1,0 +1,153 @@
+#include "driver/report/file_text.h"
+#include "driver/report/summary.h"
+#include "driver/report/table.h"
+#include "support/text.h"
+
+namespace restep::report {
+namespace {
+
+using driver::FileReport;
+using driver::ObjectReport;
+using rules::Consequence;
+using enum Table::Align;
+
+std::string inWords(StringRef name) {
+  std::string words = name.str();
+  llvm::replace(words, '-', ' ');
+  return words;
+}
+
+void printSites(llvm::raw_ostream &out, const FileReport &file, const ObjectReport &object) {
+  const rewrite::Findings &findings = object.findings;
+  if (findings.sites.empty())
+    return;
+  out << placeOf(file.path, object.location) << '\n';
+  std::optional<uint32_t> shown;
+  for (auto [index, site] : llvm::enumerate(findings.sites)) {
+    const rewrite::FunctionSites &function = findings.functions[site.function];
+    if (std::exchange(shown, site.function) != site.function)
+      out << "  " << functionName(function.name, function.address) << '\n';
+    bool described = index < object.instructions.size() && !object.instructions[index].empty();
+    out << llvm::formatv("    +{0,-8:x} {1,-18} {2}\n", site.address - function.address,
+                         rules::nameOf(site.rule),
+                         described ? StringRef(object.instructions[index]) : site.mnemonic);
+  }
+  out << '\n';
+}
+
+std::string contentsOf(const FileReport &file) {
+  size_t kernels = 0;
+  for (const ObjectReport &object : file.objects)
+    kernels += object.findings.kernelCount;
+  std::string text = counted(kernels, "kernel");
+  if (file.objects.size() > 1)
+    text += " in " + counted(file.objects.size(), "gfx1250 object");
+  return text;
+}
+
+std::string breakdown(const rewrite::SiteCounts &counts) {
+  uint64_t precautions = totalOf(counts, Consequence::precaution);
+  if (precautions == totalOf(counts))
+    return counted(precautions, "site") + ", only as a precaution";
+  return counted(totalOf(counts), "site") + ", of which " + number(totalOf(counts) - precautions) +
+         " can give a wrong result, hang or fault";
+}
+
+void printOneFile(llvm::raw_ostream &out, const FileReport &file) {
+  if (!file.failures.empty())
+    return;
+  bool partial = printUnexamined(out, {&file});
+  out << printable(file.path) << ": ";
+  if (file.objects.empty()) {
+    out << "no gfx1250 code, so nothing to fix";
+    if (file.otherGpuObjects)
+      out << " (" << counted(file.otherGpuObjects, "object") << " for another GPU)";
+    out << '\n';
+    return;
+  }
+  if (file.status() == Status::ok) {
+    out << (partial ? "nothing to fix in what was examined (" : "safe on A0 (") << contentsOf(file)
+        << ")\n";
+    return;
+  }
+
+  out << "needs rewriting for A0 (" << contentsOf(file) << ")\n";
+  Table table({{"RULE"}, {"SITES", right}, {"IF UNFIXED"}, {"TRIGGER"}});
+  forEachRule(file.counts(), [&](const rules::RuleInfo &rule, uint32_t sites) {
+    table.addRow(
+        {rule.name.str(), number(sites), inWords(nameOf(rule.consequence)), rule.trigger.str()});
+  });
+  table.print(out, 2);
+}
+
+void printFileTable(llvm::raw_ostream &out, ArrayRef<FileReport> files) {
+  Table table({{"VERDICT"},
+               {"WRONG RESULT", right},
+               {"HANG", right},
+               {"FAULT", right},
+               {"PRECAUTION", right},
+               {"FILE"}});
+  for (const FileReport &file : files) {
+    if (file.objects.empty() && file.failures.empty())
+      continue;
+    rewrite::SiteCounts counts = file.counts();
+    auto cell = [&](Consequence consequence) {
+      uint64_t sites = totalOf(counts, consequence);
+      return sites ? number(sites) : "-";
+    };
+    table.addRow({inWords(checkVerdict(file)), cell(Consequence::wrongResult),
+                  cell(Consequence::hang), cell(Consequence::fault), cell(Consequence::precaution),
+                  file.path});
+  }
+  if (table.empty())
+    return;
+  table.print(out);
+  out << '\n';
+}
+
+void printVerdict(llvm::raw_ostream &out, const driver::Reports<FileReport> &reports,
+                  size_t unexamined) {
+  size_t withCode = 0, unsafe = 0, failed = 0;
+  for (const FileReport &file : reports.files) {
+    withCode += !file.objects.empty();
+    unsafe += file.status() == Status::finding;
+    failed += !file.failures.empty();
+  }
+  out << counted(reports.filesRead, "file") << " read, " << number(withCode)
+      << " with gfx1250 code.\n";
+  if (rewrite::SiteCounts counts = countsOf(reports.files); unsafe)
+    out << "Sites by rule: " << ruleList(counts) << ".\n"
+        << "Not safe on A0: 'restep rewrite' has to fix " << counted(unsafe, "file") << ": "
+        << breakdown(counts) << ".\n";
+  if (failed)
+    out << "Unknown: " << counted(failed, "file") << " could not be checked.\n";
+  if (unsafe || failed)
+    return;
+  if (unexamined)
+    out << "Nothing to fix in what was examined; " << counted(unexamined, "place")
+        << " could not be.\n";
+  else
+    out << (withCode ? "Safe on A0.\n" : "Nothing to fix.\n");
+}
+
+} // namespace
+
+void printCheck(llvm::raw_ostream &out, const driver::Reports<FileReport> &reports) {
+  for (const FileReport &file : reports.files)
+    for (const ObjectReport &object : file.objects)
+      printSites(out, file, object);
+
+  if (reports.isOneFile)
+    printOneFile(out, reports.files.front());
+  else
+    printFileTable(out, reports.files);
+  for (const FileReport &file : reports.files)
+    for (const ObjectReport &object : file.objects)
+      if (object.embedded && !object.findings.safe())
+        out << placeOf(file.path, object.location)
+            << ": embedded, so only 'restep exec' can fix it\n";
+  if (!reports.isOneFile)
+    printVerdict(out, reports, printUnexamined(out, outcomesOf(reports)));
+}
+
+} // namespace restep::report

@@ -1,0 +1,14 @@
+// The JSON reports of `check`, `rewrite` and `verify`, as docs/json.md describes them.
+#pragma once
+
+#include "driver/files/verify.h"
+
+namespace restep::report {
+
+void writeCheckJson(llvm::raw_ostream &out, ArrayRef<driver::FileReport> files);
+void writeRewriteJson(llvm::raw_ostream &out, ArrayRef<driver::FileReport> files);
+void writeVerifyJson(llvm::raw_ostream &out, ArrayRef<driver::VerifiedFile> files);
+/// The old and new addresses of every object that was rewritten with Options::keepAddresses.
+void writeAddressMap(llvm::raw_ostream &out, ArrayRef<driver::FileReport> files);
+
+} // namespace restep::report

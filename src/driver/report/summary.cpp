@@ -1,0 +1,115 @@
+#include "driver/report/summary.h"
+
+#include "driver/report/table.h"
+#include "support/text.h"
+
+#include <llvm/ADT/MapVector.h>
+
+#include <numeric>
+
+namespace restep::report {
+namespace {
+
+StringRef failureName(const driver::FileReport &file) {
+  Status status = file.failureStatus();
+  return status == Status::badInput  ? "bad-input"
+         : status == Status::refused ? "refused"
+                                     : "differs";
+}
+
+} // namespace
+
+uint64_t totalOf(const rewrite::SiteCounts &counts) {
+  return std::accumulate(counts.begin(), counts.end(), uint64_t{0});
+}
+
+uint64_t totalOf(const rewrite::SiteCounts &counts, rules::Consequence consequence) {
+  uint64_t total = 0;
+  forEachRule(counts, [&](const rules::RuleInfo &rule, uint32_t sites) {
+    total += rule.consequence == consequence ? sites : 0;
+  });
+  return total;
+}
+
+rewrite::SiteCounts countsOf(ArrayRef<driver::FileReport> files) {
+  rewrite::SiteCounts total{};
+  for (const driver::FileReport &file : files)
+    driver::addCounts(total, file.counts());
+  return total;
+}
+
+void forEachRule(const rewrite::SiteCounts &counts,
+                 llvm::function_ref<void(const rules::RuleInfo &, uint32_t sites)> visit) {
+  for (auto [rule, sites] : llvm::zip(rules::allRules(), counts))
+    if (sites)
+      visit(rule, sites);
+}
+
+std::string ruleList(const rewrite::SiteCounts &counts) {
+  std::string list;
+  forEachRule(counts, [&](const rules::RuleInfo &rule, uint32_t sites) {
+    list += (list.empty() ? "" : ", ") + rule.name.str() + " " + number(sites);
+  });
+  return list;
+}
+
+StringRef nameOf(rewrite::Layout layout) {
+  return layout == rewrite::Layout::relocate ? "relocate" : "preserve";
+}
+
+StringRef checkVerdict(const driver::FileReport &file) {
+  if (!file.failures.empty())
+    return failureName(file);
+  if (file.status() == Status::finding)
+    return "needs-rewrite";
+  if (!file.unexamined.empty())
+    return "not-examined";
+  return file.objects.empty() ? "no-gfx1250" : "safe";
+}
+
+StringRef rewriteOutcome(const driver::FileReport &file) {
+  if (!file.failures.empty())
+    return failureName(file);
+  return file.rewritten ? "rewritten" : "unchanged";
+}
+
+std::vector<std::string> warningsOf(const driver::ObjectReport &object) {
+  std::vector<std::string> warnings = object.findings.warnings;
+  if (object.costs)
+    for (auto [function, cost] : llvm::zip(object.findings.functions, object.costs->functions))
+      if (cost.waves.after < cost.waves.before)
+        warnings.push_back(llvm::formatv(
+            "{0} loses occupancy: {1} waves per SIMD instead of {2}, with {3} VGPRs instead of {4}",
+            function.name, cost.waves.after, cost.waves.before, cost.vgprs.after,
+            cost.vgprs.before));
+  return warnings;
+}
+
+std::string functionName(StringRef symbol, uint64_t address, NameForm form) {
+  return symbol.empty() ? llvm::formatv("function at {0:x}", address) : displayName(symbol, form);
+}
+
+std::string placeOf(StringRef path, StringRef location) {
+  return printable((path + (path.empty() || location.empty() ? "" : ": ") + location).str());
+}
+
+size_t printUnexamined(llvm::raw_ostream &out, ArrayRef<const driver::FileOutcome *> files) {
+  constexpr size_t shownForEachReason = 10;
+  llvm::MapVector<StringRef, std::vector<std::string>> places;
+  size_t count = 0;
+  for (const driver::FileOutcome *file : files)
+    for (const containers::Unexamined &each : file->unexamined) {
+      places[each.reason].push_back(placeOf(file->path, each.location));
+      ++count;
+    }
+  for (const auto &[reason, list] : places) {
+    out << "not examined (" << printable(reason) << "):\n";
+    for (const std::string &place : ArrayRef(list).take_front(shownForEachReason))
+      out << "  " << place << '\n';
+    if (list.size() > shownForEachReason)
+      out << "  and " << number(list.size() - shownForEachReason) << " more; --json lists all\n";
+  }
+  return count;
+}
+
+} // namespace restep::report

@@ -1,1 +1,0 @@
-restep_library(embed restep_support)

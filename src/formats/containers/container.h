@@ -1,0 +1,88 @@
+// What every format has in common: a list of entries, and a way to put new ones back.
+//
+// A format only reads and writes its own tables. Unpacking, limits, overlap checks, threads and
+// the search of whatever lies between entries are done once, in walk.cpp.
+#pragma once
+
+#include "formats/containers/codec.h"
+#include "formats/containers/walk.h"
+
+namespace restep::containers {
+
+class Container;
+using Opened = Expected<std::unique_ptr<Container>>;
+
+/// What a container says that an entry is for. Its bytes have the last word.
+enum class Claim { none, gfx1250, otherTarget };
+/// Reads a name such as "hipv4-amdgcn-amd-amdhsa--gfx1250:xnack+" or "gfx942".
+Claim claimOf(StringRef target);
+
+struct Entry {
+  uint64_t plainSize() const { return codec == Codec::none ? stored.size() : unpackedSize; }
+  uint64_t newStoredSize() const { return replacement ? replacement->size() : stored.size(); }
+  /// The replacement if there is one, and otherwise the old bytes. Call it once.
+  Image takeStored();
+
+  std::string name; ///< Empty for a layer that is not worth naming.
+  Bytes stored;     ///< Within the container's bytes.
+  Claim claim = Claim::none;
+  Codec codec = Codec::none;
+  uint64_t unpackedSize = 0; ///< Follows the replacement.
+  bool embedded = false;
+  /// Set where the contents have no magic of their own.
+  std::function<Opened(Bytes)> open;
+  std::optional<Image> replacement; ///< Packed, if `codec` says so.
+};
+
+/// As it stands, a file of no known format.
+class Container {
+public:
+  explicit Container(Bytes file) : file(file) {}
+  virtual ~Container() = default;
+
+  /// Sees the plain bytes of a packed entry's replacement.
+  virtual void notePlain(Bytes) {}
+  /// The file with the replacements in it.
+  virtual Expected<Image> rebuild();
+
+  /// Adds the `size` bytes at `offset`, if they are within the file and the limits.
+  Error addEntry(StringRef name, uint64_t offset, uint64_t size, Claim claim = Claim::none);
+  uint64_t offsetOf(const Entry &entry) const { return entry.stored.data() - file.data(); }
+
+  Bytes file;
+  bool recognised = true;
+  std::vector<Entry> entries;
+  /// The bytes of the embedded entries, in order. A rebuild must keep them whole.
+  std::vector<Bytes> embedded;
+  /// Something starts as GPU code does, and is cut short or damaged.
+  bool hasFragments = false;
+  /// Places that a rebuild may part, so that nothing embedded can lie across one.
+  std::vector<const uint8_t *> seams;
+  /// Why some of the file was not looked into.
+  std::vector<std::string> unexamined;
+  /// Numbers that say how the entries are used. A rewritten copy has the same ones.
+  std::vector<uint64_t> wiring;
+};
+
+/// Fails if a table says that it has more entries than the limit, or than `room` bytes can hold.
+Error checkCount(uint64_t count, uint64_t bytesEach, uint64_t room);
+
+/// The indices of `entries`, in the order in which they are stored.
+std::vector<size_t> storageOrder(ArrayRef<Entry> entries);
+
+struct Repacked {
+  Image image;                   ///< From `start` on.
+  std::vector<uint64_t> offsets; ///< Of each entry, counted from the start of the region.
+};
+
+/// Lays out again the part of `region` from `start` on, which holds `entries`. They keep their
+/// order, and the alignment that they all had, up to `maxAlignment`.
+Repacked repack(Bytes region, uint64_t start, llvm::MutableArrayRef<Entry> entries,
+                uint64_t maxAlignment);
+
+template <typename T> void appendValue(ByteVector &bytes, const T &value) {
+  bytes.resize(bytes.size() + sizeof value);
+  store(&bytes[bytes.size() - sizeof value], value);
+}
+
+} // namespace restep::containers

@@ -1,0 +1,50 @@
+#include "driver/files/paths.h"
+#include "driver/report/file_json.h"
+#include "driver/report/file_text.h"
+#include "driver/report/listing.h"
+#include "frontends/cli/commands.h"
+#include "frontends/cli/shared_flags.h"
+
+namespace restep::cli {
+namespace {
+
+class CheckCommand : public Command {
+  Help help() const override {
+    return {"check", "Say whether files or whole trees are safe on A0, and if not, why",
+            "restep check /opt/rocm --exclude '*.orig'"};
+  }
+
+  void declare(Arguments &arguments) override {
+    arguments.option("PATH", paths, "Files or directories; - is standard input").required();
+    arguments.flag("--sites", sites, "List every instruction that needs a fix");
+    ruleArguments.declare(arguments);
+    tree.declare(arguments);
+    declareJson(arguments, json);
+  }
+
+  Expected<Status> run() override {
+    driver::Options options{.rewrite = {.jobs = tree.jobs(), .listSites = sites}};
+    TRY_ASSIGN(options.rewrite.rules, ruleArguments.rules());
+    options.describeSites = report::describeSites;
+
+    driver::Reports<driver::FileReport> reports =
+        driver::checkPaths(paths, options, tree.options());
+    printDiagnostics(reports.files);
+    if (json)
+      report::writeCheckJson(llvm::outs(), reports.files);
+    else
+      report::printCheck(llvm::outs(), reports);
+    return reports.status();
+  }
+
+  std::vector<std::string> paths;
+  bool sites = false, json = false;
+  RuleArguments ruleArguments;
+  TreeArguments tree;
+};
+
+} // namespace
+
+std::unique_ptr<Command> makeCheckCommand() { return std::make_unique<CheckCommand>(); }
+
+} // namespace restep::cli

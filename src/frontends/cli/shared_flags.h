@@ -1,0 +1,41 @@
+// What the commands that work through files and trees have in common.
+#pragma once
+
+#include "driver/files/tree.h"
+#include "driver/report/progress.h"
+#include "frontends/cli/command.h"
+
+namespace restep::cli {
+
+/// --jobs and --exclude, and the progress bar.
+class TreeArguments {
+public:
+  void declare(Arguments &arguments);
+  /// 0 means one for each core.
+  unsigned jobs() const;
+  driver::TreeOptions options();
+
+private:
+  uint64_t jobCount = 0;
+  std::vector<std::string> excludes;
+  report::ProgressBar bar;
+};
+
+/// --enable.
+class RuleArguments {
+public:
+  void declare(Arguments &arguments);
+  Expected<rules::RuleSet> rules() const;
+
+private:
+  std::vector<std::string> names;
+};
+
+Expected<rules::Rule> parseRule(StringRef name);
+
+void declareJson(Arguments &arguments, bool &json);
+
+/// Prints the warnings and failures of each file on standard error.
+void printDiagnostics(ArrayRef<driver::FileReport> files);
+
+} // namespace restep::cli

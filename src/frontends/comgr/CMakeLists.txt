@@ -1,0 +1,22 @@
+# The version script has a block for each VERSION of functions.def.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS functions.def)
+file(STRINGS functions.def lines REGEX "^[A-Z]+\\(")
+set(script "")
+set(block_end "")
+foreach(line ${lines})
+  if(line MATCHES "^VERSION\\(\"(.*)\"\\)")
+    string(APPEND script "${block_end}${CMAKE_MATCH_1} {\n  global:\n")
+    set(block_end "};\n")
+  elseif(line MATCHES "\\((.*)\\)")
+    string(APPEND script "    ${CMAKE_MATCH_1};\n")
+  endif()
+endforeach()
+file(CONFIGURE OUTPUT exports.map CONTENT "${script}  local: *;\n};\n")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+restep_shared_library(restep_comgr ${CMAKE_CURRENT_BINARY_DIR}/exports.map ${sources})
+target_link_libraries(restep_comgr PRIVATE restep_common restep_rewriter ${CMAKE_DL_LIBS})
+set_target_properties(restep_comgr PROPERTIES EXPORT_NAME comgr)
+
+add_executable(hotswap-rewrite tool/hotswap_rewrite.cpp)
+target_link_libraries(hotswap-rewrite PRIVATE restep_comgr restep_support)

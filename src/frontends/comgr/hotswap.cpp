@@ -1,0 +1,144 @@
+// Comgr's two rewrite functions. Their caller states the steppings, and these choose the rules:
+//
+//   B0 to A0     every rule
+//   A0 to A0     only those that clear multicast masks
+//   any to B0    none; in strict mode, masks are cleared in waves outside a cluster
+
+#include "frontends/comgr/boundary.h"
+#include "frontends/comgr/isa_name.h"
+#include "frontends/common/environment.h"
+
+namespace restep::comgr {
+namespace {
+
+using rules::Rule;
+
+constexpr uint64_t entryTrampolines = AMD_COMGR_HOTSWAP_REWRITE_FLAG_ENTRY_TRAMPOLINES;
+constexpr uint64_t strictMode = AMD_COMGR_HOTSWAP_REWRITE_FLAG_STRICT_MODE;
+
+struct Request {
+  IsaName source, target;
+  uint64_t flags = 0;
+};
+
+Expected<Request> parseRequest(const char *source, const char *target,
+                               const amd_comgr_hotswap_rewrite_options_t *options) {
+  if (!source || !target || !options)
+    return badInput("an ISA name or the options are null");
+  if (options->size < sizeof *options)
+    return badInput("the options have {0} bytes, and need {1}", options->size, sizeof *options);
+  if (options->flags & ~(entryTrampolines | strictMode))
+    return badInput("unknown flags in {0:x}", options->flags);
+  Request request{.flags = options->flags};
+  TRY_ASSIGN(request.source, IsaName::parse(source));
+  TRY_ASSIGN(request.target, IsaName::parse(target));
+  if (request.source.processor != request.target.processor)
+    return badInput("cannot rewrite {0} for {1}", request.source.processor,
+                    request.target.processor);
+  return request;
+}
+
+void chooseRules(const Request &request, rewrite::Options &options) {
+  options.rules = {};
+  if (request.target.processor != "gfx1250")
+    return;
+  if (request.target.isB0.value_or(false)) {
+    options.maskOnlyOutsideClusters = request.flags & strictMode;
+    options.rules.set(Rule::tensorMask, options.maskOnlyOutsideClusters);
+  } else if (request.source.isB0.value_or(true)) {
+    options.rules = rules::RuleSet::defaults();
+  } else {
+    options.rules.set(Rule::tensorMask);
+    options.rules.set(Rule::clusterLoad);
+  }
+}
+
+Expected<rewrite::Options> optionsFor(const Request &request) {
+  rewrite::Options options{.layout = rewrite::Layout::preserve, .e5m3 = E5m3Reading::clamp};
+  TRY(embed::readLayout(options.layout));
+  chooseRules(request, options);
+  options.distrustUnknownTargets = true;
+  options.entryStubs = request.flags & entryTrampolines;
+  if (isVerbose())
+    options.log = log;
+  return options;
+}
+
+void logResult(const rewrite::Rewritten &rewritten) {
+  for (auto [function, cost] : llvm::zip(rewritten.findings.functions, rewritten.costs.functions))
+    if (function.isKernel)
+      log(llvm::formatv("liveness: kernel {0}: vgprs_before={1}, vgprs_after={2}, "
+                        "sgprs_before={3}, sgprs_after={4}",
+                        function.name, cost.vgprs.before, cost.vgprs.after, cost.sgprs.before,
+                        cost.sgprs.after)
+              .str());
+  for (const std::string &warning : rewritten.findings.warnings)
+    log("warning: " + warning);
+}
+
+/// Nothing if the object stays as it is.
+Expected<std::optional<ByteVector>> rewriteFor(const Request &request, Bytes object) {
+  TRY_ASSIGN(rewrite::Options options, optionsFor(request));
+  TRY_ASSIGN(ObjectIsa isa, ObjectIsa::of(object));
+  bool hasRules = options.rules.mask() != 0;
+  if (hasRules ? isa.processor != "gfx1250" : !isGfx125(isa.processor))
+    return badInput("the object is for {0}, not {1}", isa.processor, request.source.processor);
+  if (!hasRules && !options.entryStubs)
+    return std::nullopt;
+
+  TRY_ASSIGN(rewrite::Rewritten rewritten, rewrite::rewriteObject(object, options));
+  if (isVerbose())
+    logResult(rewritten);
+  return rewritten.output ? std::optional(rewritten.output->toBytes()) : std::nullopt;
+}
+
+amd_comgr_status_t makeExecutable(Bytes bytes, amd_comgr_data_t &output) {
+  amd_comgr_data_t data{};
+  if (amd_comgr_status_t status = amd_comgr_create_data(AMD_COMGR_DATA_KIND_EXECUTABLE, &data))
+    return status;
+  amd_comgr_status_t status = amd_comgr_set_data(data, bytes.size(), asText(bytes).begin());
+  if (status == AMD_COMGR_STATUS_SUCCESS)
+    output = data;
+  else
+    amd_comgr_release_data(data);
+  return status;
+}
+
+Expected<amd_comgr_status_t> rewriteData(amd_comgr_data_t input, const char *source,
+                                         const char *target,
+                                         const amd_comgr_hotswap_rewrite_options_t *options,
+                                         amd_comgr_data_t *output) {
+  TRY_ASSIGN(Request request, parseRequest(source, target, options));
+  if (!output)
+    return badInput("the output is null");
+  TRY_ASSIGN(Contents contents, contentsOf(input));
+  if (contents.kind != AMD_COMGR_DATA_KIND_EXECUTABLE)
+    return badInput("the input is not of kind EXECUTABLE");
+  TRY_ASSIGN(std::optional<ByteVector> rewritten, rewriteFor(request, contents.bytes));
+  return makeExecutable(rewritten ? Bytes(*rewritten) : contents.bytes, *output);
+}
+
+} // namespace
+} // namespace restep::comgr
+
+amd_comgr_status_t amd_comgr_hotswap_rewrite_with_options(
+    amd_comgr_data_t input, const char *source_isa, const char *target_isa,
+    const amd_comgr_hotswap_rewrite_options_t *options, amd_comgr_data_t *output) {
+  using namespace restep;
+  return comgr::guardedCall([&] {
+    Expected<amd_comgr_status_t> status =
+        comgr::rewriteData(input, source_isa, target_isa, options, output);
+    if (status)
+      return *status;
+    Failure failure = takeFailure(status.takeError());
+    comgr::logError(failure);
+    return failure.status == Status::badInput ? AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT
+                                              : AMD_COMGR_STATUS_ERROR;
+  });
+}
+
+amd_comgr_status_t amd_comgr_hotswap_rewrite(amd_comgr_data_t input, const char *source_isa,
+                                             const char *target_isa, amd_comgr_data_t *output) {
+  amd_comgr_hotswap_rewrite_options_t options = {sizeof options, 0};
+  return amd_comgr_hotswap_rewrite_with_options(input, source_isa, target_isa, &options, output);
+}

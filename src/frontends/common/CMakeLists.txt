@@ -1,0 +1,1 @@
+restep_library(common restep_support)

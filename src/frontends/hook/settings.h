@@ -1,0 +1,38 @@
+// The environment variables that steer the hook. docs/hook.md describes them.
+#pragma once
+
+#include "frontends/hook/cache.h"
+#include "frontends/hook/runtime.h"
+#include "rewriter/rewrite.h"
+
+namespace restep::hook {
+
+/// The hook's own file name, and the one under which late versions of ROCr look for a hook.
+constexpr const char *libraryName = "librestep_hook.so";
+constexpr const char *rocrLibraryName = "libhsa_hotswap_rocjitsu.so";
+
+/// These name the user's report, and the one from which `restep exec` counts the loads.
+constexpr const char *reportVariable = "RESTEP_REPORT";
+constexpr const char *tallyVariable = "RESTEP_EXEC_TALLY";
+
+struct Settings {
+  static Settings fromEnvironment();
+
+  bool disabled = false, verbose = false;
+  std::optional<Board> stepping;
+  rewrite::Options rewrite;
+  uint64_t memoBytes = uint64_t{256} << 20;
+  CacheSettings cache;
+  std::string dumpFolder; ///< Where refused objects are saved; empty for nowhere.
+  std::string report, tally;
+
+  /// Values that make no sense, and without which the hook cannot tell what code is wanted.
+  std::vector<std::string> errors;
+  /// Values that make no sense, and for which the default is used.
+  std::vector<std::string> warnings;
+};
+
+/// Whether ROCr takes the variable's value as true.
+bool isSwitchedOn(const char *name);
+
+} // namespace restep::hook

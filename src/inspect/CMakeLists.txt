@@ -1,1 +1,0 @@
-restep_library(inspect restep_object restep_occupancy)

@@ -1,1 +1,0 @@
-restep_library(mc restep_support LLVMAMDGPUDisassembler LLVMAMDGPUDesc LLVMAMDGPUInfo)

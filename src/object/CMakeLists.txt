@@ -1,1 +1,0 @@
-restep_library(object restep_support LLVMBinaryFormat LLVMDebugInfoDWARF)

@@ -1,1 +1,0 @@
-restep_library(rewrite restep_layout)

@@ -1,0 +1,1 @@
+restep_library(rewriter restep_elf restep_isa restep_target)

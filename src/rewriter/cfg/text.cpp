@@ -1,0 +1,117 @@
+#include "rewriter/cfg/text.h"
+
+#include <llvm/BinaryFormat/ELF.h>
+
+#include <algorithm>
+
+namespace restep::analysis {
+
+Expected<Text> Text::of(const object::CodeObject &object) {
+  Text text;
+  text.object = &object;
+  TRY(text.findSections());
+  text.findLandmarks();
+  for (const object::Relocation &relocation : object.relocations) {
+    if (Pos at = text.wordHolding(relocation.address); at != noPos)
+      text.relocations.emplace_back(at, &relocation);
+    else if (std::optional<uint64_t> target = absoluteTargetOf(relocation))
+      text.pointers.emplace_back(relocation.address, *target);
+  }
+  std::ranges::sort(text.relocations);
+  std::ranges::sort(text.pointers);
+  return text;
+}
+
+std::optional<uint64_t> absoluteTargetOf(const object::Relocation &relocation) {
+  using namespace llvm::ELF;
+  switch (relocation.type) {
+  case R_AMDGPU_RELATIVE64: return relocation.addend;
+  case R_AMDGPU_ABS64:
+  case R_AMDGPU_ABS32:
+  case R_AMDGPU_ABS32_LO:
+  case R_AMDGPU_ABS32_HI:
+    if (relocation.symbol && relocation.symbol->section != SHN_UNDEF &&
+        relocation.symbol->section < SHN_LORESERVE)
+      return relocation.symbol->address + relocation.addend;
+    [[fallthrough]];
+  default: return std::nullopt;
+  }
+}
+
+std::optional<uint64_t> Text::pointerAt(uint64_t address) const {
+  auto found = std::ranges::lower_bound(pointers, std::pair(address, uint64_t{0}));
+  if (found == pointers.end() || found->first != address)
+    return std::nullopt;
+  return found->second;
+}
+
+Error Text::findSections() {
+  for (unsigned index : object->sectionsByAddress) {
+    const object::Section &section = object->sections[index];
+    if (!section.isCode() || section.size < 4)
+      continue;
+    if ((section.offset | section.address) % 4)
+      return badInput("code section {0} is not aligned to 4 bytes", section.name);
+    Pos begin = section.offset / 4;
+    sectionsByAddress.push_back({index, begin, Pos(begin + section.size / 4), section.address});
+  }
+  sections = sectionsByAddress;
+  std::ranges::sort(sections, {}, &CodeSection::begin);
+  for (size_t index = 1; index < sections.size(); ++index)
+    if (sections[index].begin < sections[index - 1].end)
+      return badInput("two code sections overlap in the file");
+  return Error::success();
+}
+
+void Text::findLandmarks() {
+  using enum Landmark::Kind;
+  for (uint32_t index = 0; index < object->kernels.size(); ++index)
+    if (Pos entry = wordAt(object->kernels[index].entry); entry != noPos)
+      landmarks.push_back({entry, entry, kernel, true, index, object->kernels[index].name});
+
+  for (const auto &symbol : object->symbols.empty() ? object->dynamicSymbols : object->symbols) {
+    bool isGlobal = symbol.binding != llvm::ELF::STB_LOCAL;
+    bool isData = symbol.type == llvm::ELF::STT_OBJECT;
+    bool isUntyped = symbol.type == llvm::ELF::STT_NOTYPE && isGlobal;
+    if ((!isData && !isUntyped && symbol.type != llvm::ELF::STT_FUNC) ||
+        symbol.section >= object->sections.size() || !object->sections[symbol.section].isCode())
+      continue;
+    Pos begin = wordHolding(symbol.address);
+    if (begin == noPos || (isUntyped && decode(begin).family() == isa::Family::invalid))
+      continue;
+    uint64_t room = sectionOf(begin).end - begin;
+    Pos end = begin + std::min(room, symbol.size / 4 + (symbol.size % 4 != 0));
+    landmarks.push_back({begin, end, isData ? data : function, isGlobal, 0, symbol.name});
+  }
+  std::ranges::sort(landmarks, {}, [](const Landmark &landmark) {
+    return std::tuple(landmark.begin, landmark.kind, !landmark.isGlobal, landmark.name);
+  });
+  functionSymbols.reserve(landmarks.size());
+  for (const Landmark &landmark : landmarks)
+    if (landmark.kind != data)
+      functionSymbols.insert(landmark.begin);
+}
+
+Pos Text::wordHolding(uint64_t address) const {
+  auto after = std::ranges::upper_bound(sectionsByAddress, address, {}, &CodeSection::address);
+  if (after == sectionsByAddress.begin())
+    return noPos;
+  const CodeSection &section = after[-1];
+  uint64_t word = (address - section.address) / 4;
+  return word < section.end - section.begin ? section.begin + word : noPos;
+}
+
+ArrayRef<Event> Text::eventsIn(Pos begin, Pos end) const {
+  auto first = std::ranges::lower_bound(events, begin, {}, &Event::at);
+  auto last = std::ranges::lower_bound(first, events.end(), end, {}, &Event::at);
+  return {std::to_address(first), std::to_address(last)};
+}
+
+ArrayRef<Landmark> Text::landmarksIn(Pos begin, Pos end) const {
+  auto first = std::ranges::lower_bound(landmarks, begin, {}, &Landmark::begin), last = first;
+  while (last != landmarks.end() && last->begin < end)
+    ++last;
+  return {std::to_address(first), std::to_address(last)};
+}
+
+} // namespace restep::analysis

@@ -1,0 +1,160 @@
+#include "rewriter/costs.h"
+
+#include "rewriter/isa/encode.h"
+#include "support/parallel.h"
+
+namespace restep::rewrite {
+namespace {
+
+using analysis::Owner;
+using analysis::Pos;
+using analysis::Program;
+using rules::Rule;
+
+bool isWait(const isa::Inst &inst) {
+  for (unsigned counter = 0; counter < isa::counterCount; ++counter)
+    if (inst.family() == isa::Family::sopp && isa::drains(inst, static_cast<isa::Counter>(counter)))
+      return true;
+  return false;
+}
+
+/// What has been added from the start of a function up to and including an edit.
+struct Total {
+  Pos at = 0;
+  int64_t instructions = 0, words = 0;
+  uint32_t waits = 0, nops = 0, multicasts = 0;
+};
+
+std::vector<Total> totalsOf(const rules::Edits &edits, const Owner &owner,
+                            ArrayRef<rules::Site> sites) {
+  std::vector<Total> totals(1);
+  const rules::Site *site = std::ranges::lower_bound(sites, owner.begin, {}, &rules::Site::at);
+  for (const rules::Edit *edit = edits.from(owner.begin);
+       edit != edits.end() && edit->at < owner.end; ++edit) {
+    if (edit->isSwap())
+      continue;
+    Total total = totals.back();
+    total.at = edit->at;
+    total.instructions += int64_t{edit->count} - (edit->replacedWords != 0);
+    total.words += int64_t{edit->words} - edit->replacedWords;
+    for (const isa::Inst &inst : edits.codeOf(*edit)) {
+      total.waits += isWait(inst);
+      total.nops += inst.op == isa::Op::v_nop;
+    }
+    for (; site != sites.end() && site->at <= edit->at; ++site)
+      total.multicasts += site->rule == Rule::clusterLoad || site->rule == Rule::tensorMask;
+    totals.push_back(total);
+  }
+  return totals;
+}
+
+/// A loop runs from the target of a backward branch to the last such branch.
+std::vector<LoopCost> loopCostsOf(const Program &program, const Owner &owner,
+                                  ArrayRef<Total> totals) {
+  const analysis::Graph &graph = program.graph;
+  auto before = [&](Pos at) {
+    return std::ranges::lower_bound(totals.begin() + 1, totals.end(), at, {}, &Total::at) - 1;
+  };
+  std::vector<LoopCost> loops;
+  for (analysis::BlockId id = graph.blockAt(owner.begin);
+       id < graph.blocks.size() && graph[id].begin <= totals.back().at; ++id) {
+    Pos end = 0;
+    for (analysis::BlockId from : graph.predecessors[id])
+      if (from >= id && graph[from].begin < owner.end)
+        end = std::max(end, graph[from].end);
+    if (!end)
+      continue;
+    const Total *first = before(graph[id].begin), *last = before(end);
+    if (last->instructions > first->instructions)
+      loops.push_back({uint64_t{graph[id].begin - owner.begin} * 4,
+                       uint32_t(last->instructions - first->instructions),
+                       last->waits - first->waits, last->nops - first->nops,
+                       last->multicasts - first->multicasts});
+  }
+  return loops;
+}
+
+void addResources(const object::Kernel &kernel, const object::ObjectChanges::Resources &declared,
+                  FunctionCost &cost) {
+  auto grown = [](unsigned before, unsigned needed) {
+    return Change{before, std::max(before, needed)};
+  };
+  cost.vgprs = grown(analysis::declaredVgprs(kernel), declared.vgprs);
+  cost.sgprs = grown(kernel.metadata ? kernel.metadata->sgprs : 0, declared.sgprs);
+  cost.scratchBytes = grown(kernel.descriptor.scratchBytes, declared.scratchBytes);
+  Change allocated = grown(kernel.descriptor.vgprs(), declared.vgprs);
+  cost.waves = {analysis::wavesOf(kernel, allocated.before),
+                analysis::wavesOf(kernel, allocated.after)};
+}
+
+/// Merges in the kernels that have no site, but grew for a callee.
+void addGrownKernels(const Program &program, const object::ObjectChanges &changes,
+                     std::vector<Owner> &owners, Findings &findings) {
+  std::vector<Owner> merged;
+  std::vector<FunctionSites> functions;
+  std::vector<uint32_t> newIndex;
+  auto takeUpTo = [&](Pos limit) {
+    while (newIndex.size() < owners.size() && owners[newIndex.size()].begin <= limit) {
+      merged.push_back(owners[newIndex.size()]);
+      functions.push_back(std::move(findings.functions[newIndex.size()]));
+      newIndex.push_back(merged.size() - 1);
+    }
+  };
+  for (const analysis::Landmark &landmark : program.text.landmarks) {
+    takeUpTo(landmark.begin);
+    if (landmark.kind != analysis::Landmark::Kind::kernel ||
+        (!merged.empty() && merged.back().begin == landmark.begin))
+      continue;
+    FunctionCost cost;
+    addResources(program.text.object->kernels[landmark.kernel], changes.kernels[landmark.kernel],
+                 cost);
+    if (llvm::any_of(std::array{cost.vgprs, cost.sgprs, cost.scratchBytes},
+                     [](Change c) { return c.after > c.before; })) {
+      merged.push_back(program.ownerOf(landmark.begin));
+      functions.push_back({landmark.name.str(), program.text.addressOf(landmark.begin), true});
+    }
+  }
+  takeUpTo(analysis::noPos);
+  for (Site &site : findings.sites)
+    site.function = newIndex[site.function];
+  owners = std::move(merged);
+  findings.functions = std::move(functions);
+}
+
+} // namespace
+
+void measureCosts(const Program &program, const Survey &survey, const Editing &editing,
+                  ArrayRef<layout::Overhead> overheads, const object::ObjectChanges &changes,
+                  std::vector<Owner> owners, Findings &findings, Costs &costs, unsigned jobs) {
+  addGrownKernels(program, changes, owners, findings);
+  costs.instructionsByRule = editing.instructionsByRule;
+  for (const layout::Overhead &overhead : overheads)
+    costs.instructionsByRule[static_cast<size_t>(Rule::addPc)] += overhead.instructionsForAddPc;
+
+  costs.functions.resize(owners.size());
+  parallelDo(owners.size(), jobs, [&](size_t index, unsigned) {
+    const Owner &owner = owners[index];
+    FunctionCost &cost = costs.functions[index];
+    uint32_t function = program.functionIndexAt(owner.begin);
+    std::vector<Total> totals = totalsOf(editing.edits[function], owner, survey.sites[function]);
+    // Where several symbols share a function, the first is charged for its layout.
+    bool isFirst = !index || program.functionIndexAt(owners[index - 1].begin) != function;
+    layout::Overhead overhead = isFirst ? overheads[function] : layout::Overhead{};
+    cost.instructions = totals.back().instructions + overhead.instructions;
+    cost.bytes = (totals.back().words + overhead.words) * 4;
+    if (totals.size() > 1)
+      cost.loops = loopCostsOf(program, owner, totals);
+
+    if (owner.isKernel()) {
+      addResources(program.text.object->kernels[owner.landmark->kernel],
+                   changes.kernels[owner.landmark->kernel], cost);
+    } else {
+      const analysis::Resources &needs = editing.needs[function];
+      cost.vgprs.after = needs.vgprs;
+      cost.sgprs.after = needs.sgprs;
+      cost.scratchBytes.after = needs.scratchBytes;
+    }
+  });
+}
+
+} // namespace restep::rewrite

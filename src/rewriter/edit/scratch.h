@@ -1,0 +1,88 @@
+// Registers for generated code to use.
+//
+// In order of cost: a dead register, a fresh one within the occupancy check, and last a live one,
+// saved before and restored after.
+#pragma once
+
+#include "rewriter/dataflow/headroom.h"
+#include "rewriter/dataflow/in_flight.h"
+#include "rewriter/dataflow/liveness.h"
+
+namespace restep::analysis {
+
+/// The analyses that one thread asks about registers.
+struct Registers {
+  Registers(const Program &program, Headrooms &headrooms, Window::Width width = Window::Width::wide)
+      : program(program), headrooms(headrooms), liveness(program, width), inFlight(program, width) {
+  }
+
+  const Program &program;
+  Headrooms &headrooms;
+  Liveness liveness;
+  InFlightFlow inFlight;
+};
+
+/// Lends registers at one point of the code. Nothing is computed until the first request.
+class Scratch {
+public:
+  /// Raises `needs` to cover what it lends.
+  Scratch(Registers &registers, Pos at, Resources &needs)
+      : registers(registers), at(at), needs(needs) {}
+
+  /// Keeps these registers from being lent.
+  void exclude(const isa::Inst &inst);
+  /// As at a matrix product, which needs all of EXEC.
+  void assumeAllLanesActive() { allLanesActive = true; }
+
+  /// A tuple is even-aligned. On failure these set `failure` and return some register.
+  isa::Operand vgprs(unsigned count = 1);
+  isa::Operand sgprs(unsigned count = 1);
+  /// SGPRs that need no saving. Those that need no wait either come first.
+  std::optional<isa::Operand> deadSgprs(unsigned count);
+  std::optional<isa::Operand> freshSgprs(unsigned count);
+  std::optional<isa::Operand> freeSgprs(unsigned count) {
+    std::optional<isa::Operand> dead = deadSgprs(count);
+    return dead ? dead : freshSgprs(count);
+  }
+  /// Whether these SGPRs can be overwritten at once.
+  bool isFree(const isa::Operand &sgprs);
+  bool isFresh(const isa::Operand &sgprs);
+  /// Takes registers that the caller knows to be free.
+  isa::Operand claim(const isa::Operand &operand);
+
+  bool hasLent() const { return state.has_value(); }
+  /// What may be in flight at this point.
+  const InFlight &inFlight() { return prepare().inFlight; }
+  const Modes &modes() { return prepare().modes; }
+
+  /// `restores` is in reverse order.
+  llvm::SmallVector<isa::Inst, 0> saves, restores;
+  const char *failure = nullptr;
+
+private:
+  struct State {
+    Live live;
+    InFlight inFlight;
+    Modes modes;
+    uint32_t function = 0;
+  };
+
+  const State &prepare();
+  const Headroom &headroom();
+  bool isIdle(const isa::Operand &candidate);
+  std::optional<isa::Operand> deadVgprs(unsigned count, bool inEveryLane);
+  std::optional<isa::Operand> freshVgprs(unsigned count);
+  std::optional<isa::Operand> spilledVgprs(unsigned count, bool inEveryLane);
+
+  Registers &registers;
+  Pos at;
+  Resources &needs;
+  isa::RegisterSet taken;
+  std::optional<State> state;
+  std::optional<Headroom> knownRoom;
+  std::optional<isa::Operand> parking; ///< The VGPR whose lanes hold saved SGPRs.
+  bool allLanesActive = false;
+  unsigned parked = 0, spilledBytes = 0;
+};
+
+} // namespace restep::analysis

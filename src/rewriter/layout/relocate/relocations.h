@@ -1,0 +1,12 @@
+// Relocations that patch moved code, or refer to it.
+#pragma once
+
+#include "formats/elf/writer.h"
+#include "rewriter/program.h"
+
+namespace restep::layout {
+
+/// Fills in `changes.relocations` from `changes.addresses`.
+Error moveRelocations(const analysis::Program &program, object::ObjectChanges &changes);
+
+} // namespace restep::layout

@@ -1,0 +1,219 @@
+#include "rewriter/program.h"
+
+#include "rewriter/addresses/targets.h"
+#include "rewriter/cfg/reachability.h"
+#include "rewriter/cfg/scan.h"
+
+#include <llvm/BinaryFormat/ELF.h>
+
+namespace restep::analysis {
+namespace {
+
+using Role = Block::Role;
+
+constexpr unsigned rescanLimit = 8;
+
+/// The code that the object's data points to.
+std::vector<Pos> findAddressTaken(const Text &text) {
+  std::vector<Pos> taken;
+  for (const object::Relocation &relocation : text.object->relocations) {
+    std::optional<uint64_t> target = absoluteTargetOf(relocation);
+    // A call through the GOT of a relocatable object names only the symbol.
+    bool viaGot = relocation.type >= llvm::ELF::R_AMDGPU_GOTPCREL &&
+                  relocation.type <= llvm::ELF::R_AMDGPU_GOTPCREL32_HI && relocation.symbol;
+    if (viaGot && relocation.symbol->section != llvm::ELF::SHN_UNDEF)
+      target = relocation.symbol->address;
+    if (Pos at = target ? text.wordAt(*target) : noPos; at != noPos && isFunctionEntry(text, at))
+      taken.push_back(at);
+  }
+  return taken;
+}
+
+/// Adds the edges that tracing found, and drops those that it ruled out.
+void applyTraces(const Births &births, Graph &graph) {
+  for (auto [jump, target] : births.jumps) {
+    const Block &block = graph[graph.blockAt(jump)];
+    if (BlockId id = graph.blockStarting(target); id != noBlock && block.hasTransfer())
+      graph.transfers[block.target].targets.push_back(id);
+  }
+  for (const Decision &decision : births.decisions) {
+    BlockId id = graph.blockAt(decision.at);
+    Block &block = graph.blocks[id];
+    if (decision.since < block.begin || block.exit != isa::Class::conditionalBranch ||
+        !block.fallsThrough)
+      continue;
+    if (decision.isTaken) {
+      block.fallsThrough = false;
+    } else {
+      block.target = id + 1;
+      block.isRerouted = true;
+    }
+  }
+}
+
+/// Data among the code may have put the scan out of step, and a computed jump does not say where
+/// the code resumes. Returns a word that the scan passed over, but that would be a site.
+Pos findHiddenSite(const Program &program, const Function &function) {
+  const Text &text = program.text;
+  ArrayRef<Block> blocks(&program.graph[function.firstBlock],
+                         function.endBlock - function.firstBlock);
+  for (const Block &block :
+       blocks.drop_until([](const Block &block) { return block.role == Role::data; }))
+    for (Pos at = block.begin; at < block.end; ++at) {
+      isa::Class kind = text.decode(at).info().kind;
+      if ((!block.isCode() || !text.starts[at]) &&
+          (kind >= isa::Class::modeWrite || kind == isa::Class::addPc))
+        return at;
+    }
+  return noPos;
+}
+
+} // namespace
+
+Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &object,
+                                                    unsigned jobs) {
+  auto program = std::make_unique<Program>();
+  auto &[text, births, graph, functions, modes, obstacle, holdsData] = *program;
+  TRY_ASSIGN(text, Text::of(object));
+  TRY(program->findControlFlow(jobs));
+  holdsData = markUnreached(text, graph);
+  graph.link(jobs);
+  resolveTargets(text, births, graph, jobs);
+  program->findObstacle();
+  if (obstacle) {
+    markPossiblyLive(text, births, graph);
+    graph.link(jobs);
+    resolveTargets(text, births, graph, jobs);
+  }
+  functions = findFunctions(text, graph, jobs);
+  modes.solve(text, graph, functions, jobs);
+  return program;
+}
+
+/// Data among the code can put the scan out of step. A jump past the data shows that, and the
+/// scan is then done again with a restart at its target.
+Error Program::findControlFlow(unsigned jobs) {
+  std::vector<Pos> restarts;
+  for (unsigned round = 0;; ++round) {
+    scanText(text, restarts, jobs);
+    births = traceBirths(text, jobs);
+    std::vector<Pos> addressTaken = findAddressTaken(text), labels = addressTaken;
+    for (const Birth &birth : births.births)
+      if (birth.kind == Birth::Kind::code)
+        labels.push_back(text.wordAt(birth.address));
+    for (auto [jump, target] : births.jumps)
+      labels.push_back(target);
+    graph.split(text, labels, jobs);
+
+    applyTraces(births, graph);
+    std::vector<Pos> missed = markLive(text, births, addressTaken, graph, jobs);
+    if (missed.empty())
+      return Error::success();
+    if (round == rescanLimit)
+      return refuse("code and data are too mixed to tell apart, near address {0:x}",
+                    text.addressOf(missed[0]));
+    llvm::append_range(restarts, missed);
+  }
+}
+
+void Program::findObstacle() {
+  auto note = [&](Pos at, const char *cause) {
+    if (!obstacle)
+      obstacle = {at, cause};
+  };
+  for (const Birth &birth : births.births) {
+    if (graph[graph.blockAt(birth.at)].role != Role::live)
+      continue;
+    if (birth.problem)
+      note(birth.at, birth.problem);
+    else if (birth.kind == Birth::Kind::code && birth.address % 4)
+      note(birth.at, "a jump's target is not aligned");
+    else if (birth.readsCode && !birth.relocated &&
+             (holdsData ||
+              graph[graph.blockAt(text.wordHolding(birth.address))].role == Role::dead))
+      note(birth.at, "it may read data that is kept among the code");
+    else if (birth.readsCode && text.object->relocatable && !birth.relocated)
+      note(birth.at, "it reads from the code");
+  }
+  for (BlockId id : graph.irregular) {
+    const Block &block = graph[id];
+    if (block.role != Role::live)
+      continue;
+    if (block.hasTransfer() && graph.transferOf(block).computed)
+      note(graph.transferOf(block).at, "its target is the result of arithmetic on a code address");
+    if (block.exit != isa::Class::call && (!block.branches() || block.target != noBlock))
+      continue;
+    const Event &branch = graph.lastEventOf(id);
+    if (branch.target == noPos && !text.relocationIn(branch.at, branch.end()))
+      note(branch.at, "its target is not a constant place in the code");
+  }
+  for (const Landmark &landmark : text.landmarks)
+    if (landmark.kind == Landmark::Kind::data)
+      note(landmark.begin, "a data symbol lies among the code");
+  for (const object::Relocation &relocation : text.object->relocations) {
+    std::optional<uint64_t> target = absoluteTargetOf(relocation);
+    Pos at = target ? text.wordHolding(*target) : noPos;
+    // With a symbol that is no code, the address is that of data, biased by the addend.
+    const object::Symbol *symbol = relocation.symbol;
+    if (at == noPos || (symbol && symbol->section && text.wordHolding(symbol->address) == noPos))
+      continue;
+    if (BlockId id = graph.blockStarting(at); *target % 4 || id == noBlock || !graph[id].isOpen)
+      note(at, "a relocation points here, and no function starts here");
+  }
+}
+
+Pos Program::onlyPrevious(Pos at) const {
+  BlockId block = graph.blockAt(at);
+  if (mayLandAt(at))
+    return noPos;
+  if (at == graph[block].begin) {
+    block = graph.onlyPredecessor(block);
+    if (block == noBlock)
+      return noPos;
+    at = graph[block].end;
+  }
+  return text.starts.previous(graph[block].begin, at);
+}
+
+Owner Program::ownerOf(Pos at) const {
+  const Function &function = functionAt(at);
+  Owner owner{function.begin, graph[function.endBlock - 1].end};
+  auto after = std::ranges::upper_bound(text.landmarks, at, {}, &Landmark::begin);
+  if (after != text.landmarks.end())
+    owner.end = std::min(owner.end, after->begin);
+  if (after != text.landmarks.begin() && after[-1].begin >= owner.begin) {
+    owner.begin = after[-1].begin;
+    owner.landmark = text.landmarksIn(owner.begin, owner.begin + 1).data();
+  }
+  return owner;
+}
+
+std::string Program::nameOf(const Owner &owner) const {
+  return owner.landmark ? owner.landmark->name.str()
+                        : llvm::formatv("code_at_{0:x}", text.addressOf(owner.begin)).str();
+}
+
+Place Program::placeOf(Pos at, StringRef rule) const {
+  Owner owner = ownerOf(at);
+  isa::Inst inst = text.decode(at);
+  bool decodes = text.starts[at] && graph[graph.blockAt(at)].exit != isa::Class::invalid &&
+                 inst.family() != isa::Family::invalid;
+  return {nameOf(owner), uint64_t{at - owner.begin} * 4,
+          decodes ? inst.info().name : llvm::formatv(".long {0:x8}", text.word(at)).str(),
+          rule.str()};
+}
+
+Error Program::checkDecodable() const {
+  for (BlockId id : graph.irregular)
+    if (graph[id].role == Role::live && graph[id].exit == isa::Class::invalid)
+      return atPlace(placeOf(graph[id].begin),
+                     refuse("execution can reach a word that is no gfx1250 instruction"));
+  for (const Function &function : functions.all)
+    if (Pos at = function.hasComputedJump ? findHiddenSite(*this, function) : noPos; at != noPos)
+      return atPlace(
+          placeOf(at),
+          refuse("a computed jump may land on these words, which may be data or a site"));
+  return Error::success();
+}
+
+} // namespace restep::analysis

@@ -1,0 +1,76 @@
+// Everything that is known about an object's code as a whole.
+#pragma once
+
+#include "rewriter/addresses/pc_reads.h"
+#include "rewriter/dataflow/modes.h"
+
+#include <memory>
+
+namespace restep::analysis {
+
+/// What stands in the way of moving the code.
+struct Obstacle {
+  Pos at = 0;
+  const char *cause = "";
+};
+
+/// The kernel or function that a report names for a piece of code.
+struct Owner {
+  bool isKernel() const { return landmark && landmark->kind == Landmark::Kind::kernel; }
+
+  Pos begin = 0, end = 0;
+  const Landmark *landmark = nullptr; ///< None in a stripped object's device functions.
+};
+
+class Program {
+public:
+  static Expected<std::unique_ptr<Program>> analyse(const object::CodeObject &object,
+                                                    unsigned jobs);
+
+  /// The instruction at `at`, with the banks in force there.
+  isa::Inst decode(Pos at) const { return text.decode(at, modes.before(at).banks); }
+  /// Calls `visit(pos, inst)` for the instructions of a block, or for some of them.
+  void forEachInst(BlockId block, auto visit) const {
+    forEachInst(block, graph[block].begin, graph[block].end, visit);
+  }
+  void forEachInst(BlockId block, Pos begin, Pos end, auto visit) const {
+    if (graph[block].isRun())
+      return;
+    isa::Banks banks = modes.before(block, begin).banks;
+    for (Pos at = begin; at < end;) {
+      isa::Inst inst = text.decode(at, banks);
+      visit(at, inst);
+      banks = modes.banksAfter(inst, at, banks);
+      at += inst.size;
+    }
+  }
+
+  uint32_t functionIndexAt(Pos at) const { return graph[graph.blockAt(at)].function; }
+  const Function &functionAt(Pos at) const { return functions.all[functionIndexAt(at)]; }
+  /// Whether a computed jump may go straight to `at`.
+  bool mayLandAt(Pos at) const { return functionAt(at).hasComputedJump; }
+  /// The instruction that always executes just before the one at `at`, or noPos.
+  Pos onlyPrevious(Pos at) const;
+
+  Owner ownerOf(Pos at) const;
+  std::string nameOf(const Owner &owner) const;
+  Place placeOf(Pos at, StringRef rule = "") const;
+  /// Refuses the object if execution can reach a word that is no instruction.
+  Error checkDecodable() const;
+
+  Text text;
+  Births births;
+  Graph graph;
+  Functions functions;
+  ModeFlow modes;
+  /// Unset if every code address is accounted for.
+  std::optional<Obstacle> obstacle;
+  /// Some words among the code may be data.
+  bool holdsData = false;
+
+private:
+  Error findControlFlow(unsigned jobs);
+  void findObstacle();
+};
+
+} // namespace restep::analysis

@@ -1,1 +1,0 @@
-restep_library(rules restep_analysis)

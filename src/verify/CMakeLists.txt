@@ -1,1 +1,0 @@
-restep_library(verify restep_emulator restep_mc restep_object restep_rules restep_support)

@@ -1,0 +1,92 @@
+// The decoder on what LLVM alone rejects, misreads or crashes on.
+#include "checker/decode/decoder.h"
+
+#include <gtest/gtest.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <random>
+
+namespace restep::mc {
+namespace {
+
+Bytes bytesOf(const std::vector<uint32_t> &words) {
+  return {reinterpret_cast<const uint8_t *>(words.data()), 4 * words.size()};
+}
+
+TEST(Decoder, TakesNoConstantForAnOperandCode) {
+  // Each v_fmamk and v_fmaak with a 32-bit constant: f32, f16, scalar, and in a pair.
+  const std::vector<uint32_t> starts[] = {
+      {0x58000200}, {0x5A000200}, {0x6E000200}, {0x70000200},
+      {0x700002FF}, {0xA2800100}, {0xA3000100}, {0xC8500501, 0x00000103}};
+  Decoder decoder;
+  for (std::vector<uint32_t> words : starts) {
+    for (words.push_back(0x80); words.back() <= 0x100; ++words.back()) {
+      std::optional<Instruction> instruction = decoder.decode(bytesOf(words));
+      ASSERT_TRUE(instruction) << words[0];
+      std::string text = decoder.text(instruction.value_or(Instruction()));
+      EXPECT_TRUE(StringRef(text).contains("0x" + llvm::utohexstr(words.back(), true))) << text;
+    }
+  }
+}
+
+TEST(Decoder, TakesOnlyVgprsForTheFactorsOfAMixedFormatProduct) {
+  Decoder decoder;
+  for (uint32_t prefix : {0U, 0xCC350000, 0xCC3A0000})
+    for (unsigned shift : {0, 9})
+      for (uint32_t source = 0; source <= 256; ++source) {
+        // Both are FP4, which is narrower than the operands that LLVM starts from.
+        std::vector<uint32_t> words = {0xCC336040,
+                                       (0x04C22110 & ~(511U << shift)) | source << shift};
+        if (prefix)
+          words.insert(words.begin(), {prefix, 0x04020902});
+        EXPECT_EQ(decoder.decode(bytesOf(words)).has_value(), source == 256) << source;
+      }
+}
+
+TEST(Decoder, ReadsEncodingsThatLlvmRejects) {
+  const std::pair<std::vector<uint32_t>, const char *> cases[] = {
+      {{0xCC350000, 0x00010080, 0xCC330000, 0x04A23108}, "v_wmma_scale_f32_16x16x128_f8f6f4"},
+      {{0xCC810000, 0x04023108}, "v_wmma_f32_16x16x128_fp8_bf8"},
+      {{0xCC818000, 0x1C023108}, "v_wmma_f32_16x16x128_fp8_bf8"},
+      {{0xCC880064, 0x1A021108}, "v_wmma_f32_32x16x128_f4"},
+      {{0xD0310000, 0x00200000, 0x7C7C2420}, "tensor_load_to_lds"},
+      {{0xD0314000, 0x00500000, 0x7C7C2420}, "tensor_store_from_lds"},
+      {{0xD0710001, 0x00000000, 0x7C7C0400}, "tensor_load_to_lds"},
+      {{0xCF213101, 0x00050106, 0x03080700}, "v_dual_mov_b32"},
+      {{0xBE8001E7}, "s_mov_b64"},
+  };
+  Decoder decoder;
+  for (const auto &[words, mnemonic] : cases) {
+    std::optional<Instruction> instruction = decoder.decode(bytesOf(words));
+    ASSERT_TRUE(instruction) << mnemonic;
+    EXPECT_EQ(instruction->mnemonic, mnemonic);
+    EXPECT_EQ(instruction->size, 4 * words.size()) << mnemonic;
+    EXPECT_TRUE(std::equal(words.begin(), words.end(), instruction->words.begin())) << mnemonic;
+  }
+  EXPECT_EQ(decoder.text(*decoder.decode(bytesOf({0xBE8001E7}))),
+            "s_mov_b64 s[0:1], src_flat_scratch_base_hi");
+}
+
+TEST(Decoder, TakesAnyBytes) {
+  Decoder decoder;
+  EXPECT_FALSE(decoder.decode(bytesOf({0xBE804FFF, 0})));
+  std::mt19937 random(1);
+  unsigned decoded = 0;
+  for (unsigned count = 0; count < 100'000; ++count) {
+    std::vector<uint32_t> words(1 + count % 4);
+    for (uint32_t &word : words) {
+      uint32_t mask = count % 3 ? ~0U : random();
+      word = random() & mask;
+    }
+    words[0] |= count % 5 ? 0x80000000 : 0;
+    Instruction instruction;
+    decoded += decoder.decode(bytesOf(words), instruction);
+    ASSERT_GE(instruction.size, 4);
+    ASSERT_LE(instruction.size, 4 * words.size());
+    ASSERT_NE(decoder.text(instruction), "");
+  }
+  EXPECT_GT(decoded, 10'000u);
+}
+
+} // namespace
+} // namespace restep::mc

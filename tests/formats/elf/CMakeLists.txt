@@ -1,0 +1,1 @@
+restep_test(elf restep_elf)

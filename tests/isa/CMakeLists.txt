@@ -1,1 +1,0 @@
-restep_test(isa restep_isa restep_mc)

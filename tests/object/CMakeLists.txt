@@ -1,1 +1,0 @@
-restep_test(object restep_object)

@@ -1,0 +1,1 @@
+restep_test(isa restep_isa restep_decode)
