@@ -182,7 +182,20 @@ bool Addresses::compareUse(const Birth &birth, const Use &use, const Alignment &
     return true;
   }
   uint64_t value = after[llvm::find(before, use.value) - before.begin()];
-  if (input.isCodeUse(birth.before, use))
+  // The same bits are right as data, and only a function's entry has to stay a way into it.
+  auto mustLead = [&] {
+    const Function &owner = input.functions[input[input.nodeAt(use.value)].function];
+    auto [name, start] = input.symbolAt(use.value);
+    return value != use.value || use.kind <= Use::Kind::call ||
+           (!owner.isKernel && !name.empty() && start == use.value &&
+            !name.starts_with("__clang_ocl_kern_imp_"));
+  };
+  if (input.isCodeUse(birth.before, use) && mustLead())
+    leadsTo(use.value, value, at, what);
+  else if (input.isCodeUse(birth.before, use) && output.nodeAt(value) != noNode &&
+           (output[output.nodeAt(value)].flow == Flow::jump ||
+            output.code.at(value).words == input.code.at(value).words) &&
+           !input.functions[input[input.nodeAt(value)].function].isKernel)
     leadsTo(use.value, value, at, what);
   else if (value != use.value)
     findings.differs(Check::address, at, "{0} was {1:x} and is now {2:x}", what, use.value, value);

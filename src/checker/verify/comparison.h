@@ -40,6 +40,7 @@ void checkHazards(Comparison &comparison);
 struct Spill {
   NodePair at;
   uint64_t begin = 0, end = 0;
+  bool isOnStack = false; ///< The offsets count from the stack pointer.
 };
 /// Each edit does what the code that it stands for did. Counts its work in `result`.
 std::vector<Spill> checkEdits(Comparison &comparison, const Options &options, Result &result);

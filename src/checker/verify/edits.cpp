@@ -257,6 +257,12 @@ private:
       auto [name, lanes] = changed;
       if (isUninitialised(startOf(edit), name) && at.input == edit.anchor.input)
         continue;
+      // Only a call through a pointer runs the jump that a moved function leaves at its old entry.
+      if (name < sgprCount && isCallerSaved(name) && input[startOf(edit)].isEntry &&
+          !edit.after.empty() && output[edit.after.front()].isEntry &&
+          output[edit.after.front()].address == input[startOf(edit)].address &&
+          !input.functions[input[startOf(edit)].function].isKernel)
+        continue;
       bool alwaysLive = name >= mc::code::ttmp0 && name <= mc::code::execHi && name != mc::code::m0;
       NodeId reader =
           alwaysLive ? edit.anchor.input : liveness.readerOf(resumptionOf(edit, name), name, lanes);
@@ -267,7 +273,7 @@ private:
             .state = discrepancy.state;
     }
     if (outcome.spillEnd)
-      spills.push_back({at, outcome.spillBegin, outcome.spillEnd});
+      spills.push_back({at, outcome.spillBegin, outcome.spillEnd, outcome.spillsOnStack});
   }
 
   const Comparison &comparison;

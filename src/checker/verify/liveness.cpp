@@ -29,7 +29,8 @@ struct State {
 /// Above the registers for arguments and results, groups of eight are in turn the caller's to save.
 bool calleeMayOverwrite(Register name) {
   if (name < firstVgpr)
-    return name >= 40 && name < 96 && name / 8 % 2 == 1;
+    return (name >= 40 && name < 96 && name / 8 % 2 == 1) || name == mc::code::vcc ||
+           name == mc::code::vccHi;
   unsigned number = name - firstVgpr;
   return number >= 256 || (number >= 32 && number / 8 % 2 == 0);
 }
@@ -63,6 +64,8 @@ Effect applyTo(State &state, const Node &node, Register name) {
 
 } // namespace
 
+bool isCallerSaved(Register name) { return calleeMayOverwrite(name); }
+
 uint16_t &Liveness::marksOf(Register name, NodeId id) {
   std::vector<std::unique_ptr<Page>> &pages = deadStates[name];
   pages.resize(program.size() / pageSize + 1);
@@ -80,9 +83,61 @@ bool Liveness::mayBeReadOutside(uint32_t function, Register name) const {
          !calleeMayOverwrite(name);
 }
 
+bool Liveness::writes(uint32_t function, Register name) {
+  if (written.empty()) {
+    written.resize(program.functions.size());
+    for (NodeId id = 0; id < program.size(); ++id)
+      for (const Access &access : program[id].accesses())
+        for (unsigned each = access.first; access.written && each < access.end(); ++each)
+          written[program[id].function].set(each);
+  }
+  return written[function][name];
+}
+
+/// No callee reads what its caller has to save, and nor does a caller that cannot see the callee.
+bool Liveness::isDeadByConvention(NodeId start, Register name, Lanes lanes) {
+  constexpr Register workItemIds = firstVgpr + 31;
+  uint32_t function = program[start].function;
+  if (!program.functions[function].keepsConvention || (name >= firstVgpr && lanes != Lanes::active))
+    return false;
+  if (!calleeMayOverwrite(name) && (name != workItemIds || writes(function, name)))
+    return false;
+  std::vector<State> visited = {
+      {start, name >= firstVgpr ? Exposure::activeLanes : Exposure::anyLanes, false}};
+  llvm::DenseSet<std::pair<NodeId, uint16_t>> seen;
+  bool returns = false;
+  for (size_t index = 0; index != visited.size(); ++index) {
+    State state = visited[index];
+    const Node &node = program[state.id];
+    Effect effect = node.instruction->indexed && name >= firstVgpr + 32
+                        ? Effect::none
+                        : applyTo(state, node, name);
+    if (effect == Effect::kills)
+      continue;
+    if (effect == Effect::reads || node.flow == Flow::unreadable ||
+        (name == workItemIds && node.isCall()))
+      return false;
+    returns |= node.isOpen && !node.isCall();
+    program.forEachSuccessor(state.id, [&](NodeId id) {
+      if (seen.insert({id, state.mark(false)}).second)
+        visited.push_back({id, state.exposure, false});
+    });
+  }
+  return !returns || name == workItemIds || writes(function, name) ||
+         llvm::all_of(program.functions[function].returnPoints, [&](NodeId id) {
+           return !visiting.insert(id).second || [&] {
+             bool dead = readerOf(id, name, lanes) == noNode;
+             visiting.erase(id);
+             return dead;
+           }();
+         });
+}
+
 NodeId Liveness::readerOf(NodeId start, Register name, Lanes lanes) {
   // Following a tail call sees what the callee overwrites, but then returns to all of its callers.
   // Stepping over it does neither. Both err only towards finding a reader.
+  if (isDeadByConvention(start, name, lanes))
+    return noNode;
   NodeId reader = search(start, name, lanes, false);
   return reader == noNode || search(start, name, lanes, true) == noNode ? noNode : reader;
 }

@@ -177,6 +177,12 @@ private:
     auto second = llvm::expectedToOptional(object::readNotes(is));
     if (was.bytes == is.bytes)
       return;
+    // The note in which a rewrite names itself changes no result.
+    for (auto *notes : {&first, &second})
+      if (*notes)
+        std::erase_if(**notes, [](const object::Note &note) {
+          return asText(note.header).contains_insensitive("restep");
+        });
     if (!first || !second || first->size() != second->size())
       return void(findings.differs(Check::data, {}, "{0} holds other notes", was.name));
     for (auto [old, now] : llvm::zip(*first, *second)) {

@@ -166,7 +166,8 @@ bool Program::isCodeUse(const Trace &trace, const Use &use) const {
   // A compiler folds a constant index into an array's address, which can then point at any code.
   if (trace.usedAsMemory(use.value))
     return false;
-  if (functionSymbols.contains(use.value))
+  // In an output, an old entry may hold only a jump, while its symbol has followed the code.
+  if (functionSymbols.contains(use.value) || (input && input->functionSymbols.contains(use.value)))
     return true;
   auto inside = [&](unsigned back) {
     NodeId before = nodeAt(use.value - back);

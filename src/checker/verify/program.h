@@ -37,7 +37,8 @@ struct Function {
   bool escapes = false;  ///< Its address is taken, so that any open jump or call may lead to it.
   bool exported = false; ///< A linker may give it callers that we cannot see.
   bool hasOpenCalls = false;
-  bool mayRun = false; ///< A kernel or an exported function reaches it.
+  bool mayRun = false;          ///< A kernel or an exported function reaches it.
+  bool keepsConvention = false; ///< It and its callees may be held to the calling convention.
   /// One past the highest VGPR that it can be run with, which no indexed access passes.
   Register allocationEnd = 0;
   std::vector<uint32_t> reaches; ///< The functions that it calls or runs on into.

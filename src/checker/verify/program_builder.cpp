@@ -294,6 +294,13 @@ private:
       markRunning(program.nodeAt(kernel.entry), kernel.descriptor.dynamicVgprs()
                                                     ? registerCount
                                                     : firstVgpr + kernel.descriptor.vgprs());
+    bool hasDynamicStack = llvm::any_of(program.object.kernels, [](const object::Kernel &kernel) {
+      return kernel.descriptor.dynamicStack();
+    });
+    for (Function &function : functions)
+      function.keepsConvention =
+          !function.isKernel && (hasDynamicStack || !function.mayRun || function.escapes ||
+                                 program.object.relocatable || program.callsOutside);
   }
 
   void markRunning(NodeId entry, Register allocationEnd) {

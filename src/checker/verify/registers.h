@@ -8,7 +8,7 @@ namespace restep::verify {
 
 /// Scalar registers go by their operand codes, with SCC among them. VGPRs follow.
 using Register = uint16_t;
-constexpr Register sgprCount = 106, scc = mc::code::scc, firstVgpr = 256;
+constexpr Register sgprCount = 106, stackPointer = 32, scc = mc::code::scc, firstVgpr = 256;
 constexpr Register registerCount = firstVgpr + 1024;
 
 std::string registerName(Register name);

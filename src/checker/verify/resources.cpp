@@ -13,9 +13,11 @@ using object::Kernel;
 struct Usage {
   unsigned vgprs = 0, sgprs = 0;
   bool vcc = false;
+  bool hasFrame = false; ///< Of one function: it calls, or names the stack pointer.
 
   void add(Usage other) {
-    *this = {std::max(vgprs, other.vgprs), std::max(sgprs, other.sgprs), vcc || other.vcc};
+    *this = {std::max(vgprs, other.vgprs), std::max(sgprs, other.sgprs), vcc || other.vcc,
+             hasFrame || other.hasFrame};
   }
   unsigned sgprsWithVcc() const { return sgprs + (vcc ? 2 : 0); }
 };
@@ -24,7 +26,10 @@ std::vector<Usage> usageByFunction(const Program &program) {
   std::vector<Usage> usage(program.functions.size());
   for (NodeId id = 0; id < program.size(); ++id) {
     const Node &node = program[id];
+    usage[node.function].hasFrame |= node.isCall();
     for (const mc::Operand &operand : node.instruction->operands) {
+      usage[node.function].hasFrame |= operand.kind == mc::Kind::sgpr &&
+                                       unsigned(stackPointer - operand.number) < operand.dwords;
       if (operand.kind == mc::Kind::vgpr)
         usage[node.function].add({.vgprs = operand.physical(node.mode.banks) + operand.dwords});
       else if (operand.kind == mc::Kind::sgpr && operand.number < sgprCount)
@@ -55,12 +60,21 @@ public:
       if (auto found = rewritten.find(kernel.descriptorAddress); found != rewritten.end())
         checkKernel(kernel, *found->second);
     for (auto &[function, spills] : spillsIn)
-      if (!input.forEachReturnPoint(function, [](NodeId) {}))
+      if (llvm::all_of(spills, [](const Spill &spill) { return spill.isOnStack; }))
+        checkHasNoFrame(function, spills.front());
+      else if (!input.forEachReturnPoint(function, [](NodeId) {}))
         findings.undecided(Check::resources, spills.front().at,
                            "its replacement uses scratch, but its callers are not all known");
   }
 
 private:
+  /// What lies above the stack pointer is free only in a function that keeps nothing there.
+  void checkHasNoFrame(uint32_t function, const Spill &spill) {
+    if (usedBefore[function].hasFrame)
+      findings.differs(Check::resources, spill.at,
+                       "its replacement writes above the stack pointer, which its function uses");
+  }
+
   void checkKernel(const Kernel &before, const Kernel &after) {
     NodePair entry{input.nodeAt(before.entry), output.nodeAt(after.entry)};
     Usage was, is;
@@ -113,7 +127,12 @@ private:
   }
 
   void checkSpill(const Spill &spill, const Kernel &before, const Kernel &after) {
-    if (before.descriptor.dynamicStack() || spill.begin < before.descriptor.scratchBytes)
+    if (spill.isOnStack) {
+      if (before.descriptor.scratchBytes + spill.end > after.descriptor.scratchBytes)
+        findings.differs(Check::resources, spill.at,
+                         "its replacement needs {0} more bytes of stack than {1} declares",
+                         spill.end, before.name);
+    } else if (before.descriptor.dynamicStack() || spill.begin < before.descriptor.scratchBytes)
       findings.differs(Check::resources, spill.at,
                        "its replacement writes scratch at offset {0}, which {1} may be using",
                        spill.begin, before.name);

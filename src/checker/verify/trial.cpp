@@ -73,6 +73,12 @@ private:
     states.fillScalars(state, start);
     for (Register name : trial.masked)
       start.sgprs[name] &= 0xFFFF0000;
+    for (const Decoded *instruction : trial.after)
+      if (const mc::Operand *base = instruction->find(mc::Role::saddr);
+          instruction->format == mc::Format::scratch && base && base->number == stackPointer) {
+        start.sgprs[stackPointer] = 0;
+        outcome.spillsOnStack = true;
+      }
     // Everything is copied but the VGPRs, which touch() fills.
     for (Wave *wave : {&original, &replaced}) {
       std::vector<emulator::Lanes> vgprs = std::move(wave->vgprs),

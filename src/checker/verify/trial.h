@@ -32,6 +32,7 @@ struct Outcome {
   Verdict verdict = Verdict::differs; ///< Of the failure.
   /// The offsets in scratch that only the replacement writes.
   uint64_t spillBegin = ~uint64_t{0}, spillEnd = 0;
+  bool spillsOnStack = false; ///< They count from the stack pointer.
   unsigned executions = 0;
 };
 

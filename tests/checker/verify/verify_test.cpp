@@ -195,7 +195,7 @@ TEST(Verify, AnUncalledFunctionKeepsTheCallingConvention) {
     return "--- .type unused,@function\n unused: " + site + "\n s_set_pc_i64 s[30:31]";
   };
   Rewrite rewrite(program("ds_store_addtid_b32 v1 offset:16"), program(explicitAddress("v32")));
-  for (std::string kept : {"v31", "v40"})
+  for (std::string kept : {"v30", "v40"})
     EXPECT_THAT(rewrite.with(explicitAddress("v32"), explicitAddress(kept)),
                 HasSubstr("afterwards " + kept));
 }
