@@ -85,8 +85,11 @@ test-corpus: configure corpus
 	cmake --build $(BUILD) -j $(JOBS) --target corpus_test
 	CORPUS=$(CORPUS) AITER=$(AITER) $(BUILD)/tests/bin/corpus_test
 
-# The E5M3 pack sequence on all 2^32 inputs, in both readings.
+# The E5M3 pack sequence on all 2^32 inputs, in both readings, and thousands of generated programs.
+PROGRAMS ?= 3000
+
 .PHONY: test-long
 
 test-long: all
 	$(BUILD)/tests/bin/rewriter_test --gtest_also_run_disabled_tests --gtest_filter='*PacksEveryFloat'
+	RESTEP_SEEDS=$(PROGRAMS) $(BUILD)/tests/bin/generated_programs_test --gtest_also_run_disabled_tests

@@ -1,0 +1,2 @@
+restep_test(generated_programs restep_emulator)
+add_dependencies(generated_programs_test restep)
