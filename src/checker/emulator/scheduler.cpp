@@ -136,7 +136,9 @@ private:
     WorkgroupBarriers &barriers = workgroup.barriers;
     barriers.waves = barriers.whole.members = dispatch.wavesPerWorkgroup();
     barriers.namedCount =
-        std::min<size_t>(4 * (dispatch.kernel.descriptor.rsrc3 >> 14 & 7), barriers.named.size());
+        std::min<size_t>(4 * object::fieldOf(dispatch.kernel.descriptor.rsrc3,
+                                             llvm::amdhsa::COMPUTE_PGM_RSRC3_GFX125_NAMED_BAR_CNT),
+                         barriers.named.size());
     for (unsigned index = 0; index < barriers.waves; ++index) {
       RunningWave &running = waves.emplace_back(dispatch, workgroup, index);
       if (launch.onWaveStart)

@@ -10,7 +10,7 @@ namespace restep::object::debug {
 /// The sections that describe the source. They refer to each other, and so stand or fall together.
 struct Sections {
   /// An empty section, if the object has none of that name.
-  DebugSection &operator[](StringRef name) { return byName[name]; }
+  DebugSection &operator[](StringRef name) { return byName.try_emplace(name, name).first->second; }
   std::map<StringRef, DebugSection> byName;
 };
 
@@ -22,8 +22,11 @@ std::vector<uint64_t> soundLineTables(Bytes lines);
 // lists.cpp
 /// What a unit's lists are relative to.
 struct ListContext {
-  uint64_t base = 0;
+  uint64_t base = 0, newBase = 0;
   Bytes addressTable; ///< The unit's part of .debug_addr, before any edit.
+
+  /// Widens `range` down to the nearest address in the table, whose index it returns.
+  std::optional<uint64_t> widenToIndexed(Range &range, const Addresses &addresses) const;
 
   std::optional<uint64_t> indexedAddress(uint64_t index) const {
     if (index >= addressTable.size() / addressBytes)
@@ -42,6 +45,8 @@ public:
   Error follow(uint64_t offset, ListContext context);
   /// Seals the section, and corrects its headers.
   Error finish();
+  /// After that, adds a range list and returns its offset.
+  uint64_t add(ArrayRef<Range> ranges, uint64_t newBase);
 
   DebugSection &section;
 
@@ -49,6 +54,10 @@ private:
   /// Each returns whether the list goes on.
   bool followPair(Reader &reader, ListContext &context);
   bool followEntry(Reader &reader, ListContext &context);
+  Ranges piecesFrom(const ListContext &context, uint64_t first, uint64_t second) const;
+  /// Reads the rest of an entry that now covers the first of `pieces`, and adds one for each other.
+  void finishEntry(Reader &reader, ArrayRef<Range> pieces, uint64_t newBase);
+  void appendEntry(ByteVector &out, Range range, uint64_t newBase, Bytes location) const;
 
   const Addresses &addresses;
   bool version5, locations;

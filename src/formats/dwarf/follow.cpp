@@ -39,6 +39,8 @@ public:
     TRY(followAddressTables(sections[".debug_addr"], addresses));
     TRY(followAddressRanges(sections[".debug_aranges"], addresses));
     ByteVector ranges = describeTrampolines(sections, addresses);
+    if (addresses.gaveUp())
+      return badInput("its ranges are out of all proportion");
     for (auto &[name, section] : sections.byName)
       TRY(section.commit(draft, addresses.map));
     if (!ranges.empty())
@@ -117,6 +119,8 @@ void followDebugInformation(Draft &draft, const AddressMap &map,
       links.push_back(&section);
   }
 
+  if (source.empty() && frames.empty() && loadedFrames.empty() && links.empty())
+    return;
   Follower follower(draft, map);
   auto settle = [&](StringRef what, const Group &group, Error error) {
     if (!error)

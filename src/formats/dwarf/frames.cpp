@@ -251,13 +251,18 @@ Error followFrameIndex(DebugSection &index, const Addresses &addresses, uint64_t
   if (!asText(index.bytes()).starts_with(asText(header)))
     return badInput("its index has an unknown encoding");
   Reader reader(index.bytes(), sizeof header + 4);
-  int64_t previous = INT64_MIN;
-  for (uint64_t left = reader.fixed(4).value; left && !reader.failed; --left) {
-    Field start = reader.fixed(4);
-    reader.skip(4);
-    auto distance = int64_t(addresses.start(loadedAt + int32_t(start.value)) - loadedAt);
-    reader.failed |= !llvm::isInt<32>(distance) || distance < std::exchange(previous, distance);
-    index.patch(start, uint32_t(distance));
+  uint64_t count = reader.fixed(4).value;
+  Reader places = reader;
+  std::vector<std::pair<int64_t, uint64_t>> entries;
+  for (; count && !reader.failed; --count) {
+    auto distance = int64_t(addresses.start(loadedAt + int32_t(reader.fixed(4).value)) - loadedAt);
+    entries.emplace_back(distance, reader.fixed(4).value);
+    reader.failed |= !llvm::isInt<32>(distance);
+  }
+  std::ranges::sort(entries);
+  for (auto [distance, description] : entries) {
+    index.patch(places.fixed(4), uint32_t(distance));
+    index.patch(places.fixed(4), description);
   }
   return reader.failed ? badInput("cannot follow its index") : Error::success();
 }

@@ -97,4 +97,9 @@ inline void appendLeb(ByteVector &out, uint64_t value) {
   out.insert(out.end(), encoded, encoded + llvm::encodeULEB128(value, encoded));
 }
 
+inline void appendSignedLeb(ByteVector &out, int64_t value) {
+  uint8_t encoded[10];
+  out.insert(out.end(), encoded, encoded + llvm::encodeSLEB128(value, encoded));
+}
+
 } // namespace restep::object::debug

@@ -35,33 +35,10 @@ ByteVector pack(Elf64_Chdr header, Bytes contents) {
 
 } // namespace
 
-bool Addresses::isCode(uint64_t address) const {
-  const Section *section = draft.object.sectionAt(address);
-  return section && section->isCode();
-}
-
-uint64_t Addresses::start(uint64_t address) const {
-  if (!isCode(address)) // A label may still mark the end of the code.
-    return isCode(address - 1) && !draft.object.sectionAt(address) ? map.end(address) : address;
-  auto after = std::ranges::lower_bound(map.runs, address, {}, &AddressMap::Run::oldAddress);
-  bool inside = after != map.runs.begin() && address < after[-1].oldAddress + after[-1].oldSize;
-  if (!inside)
-    return map.start(address);
-  const AddressMap::Run &run = after[-1];
-  return run.newAddress + (run.kept ? address - run.oldAddress : run.newSize);
-}
-
-uint64_t Addresses::end(uint64_t begin, uint64_t end) const {
-  if (end <= begin || !isCode(begin))
-    return start(begin) + (end - begin);
-  return std::max(start(begin), map.end(end));
-}
-
 Expected<DebugSection> DebugSection::read(const CodeObject &object, const Section &input,
                                           uint64_t &unpackBudget) {
-  DebugSection section;
+  DebugSection section(input.name);
   section.index = object.indexOf(input);
-  section.name = input.name;
   section.original = input.bytes;
   if (input.flags & SHF_COMPRESSED)
     TRY(within(input.name, section.unpack(unpackBudget)));
@@ -164,6 +141,13 @@ void DebugSection::replace(uint64_t offset, uint64_t size, Bytes replacement) {
   }
 }
 
+void DebugSection::relocateInserted(uint64_t offset, uint64_t distance, uint64_t model,
+                                    uint64_t address) {
+  auto link = std::ranges::lower_bound(links, model, {}, &Link::offset);
+  if (link != links.end() && link->offset == model)
+    addedLinks.push_back({offset, 0, address, link->record, link->symbol, distance});
+}
+
 void DebugSection::replaceLeb(const Field &field, uint64_t value) {
   uint8_t encoded[10];
   if (value != field.value)
@@ -171,7 +155,9 @@ void DebugSection::replaceLeb(const Field &field, uint64_t value) {
 }
 
 void DebugSection::seal() {
-  std::ranges::sort(replacements, {}, &Replacement::offset);
+  std::ranges::sort(replacements, {}, [](const Replacement &replacement) {
+    return std::pair(replacement.offset, replacement.oldSize);
+  });
   int64_t shift = 0;
   uint64_t end = 0;
   for (Replacement &replacement : replacements) {
@@ -183,7 +169,9 @@ void DebugSection::seal() {
 }
 
 uint64_t DebugSection::moved(uint64_t offset) const {
-  auto after = std::ranges::lower_bound(replacements, offset, {}, &Replacement::offset);
+  auto after = std::ranges::partition_point(replacements, [&](const Replacement &replacement) {
+    return replacement.offset < offset + (replacement.oldSize == 0);
+  });
   return offset + (after == replacements.begin() ? 0 : after[-1].shiftAfter);
 }
 
@@ -192,9 +180,16 @@ void DebugSection::resize(const Contribution &contribution) {
 }
 
 void DebugSection::writeLinks(Draft &draft, const AddressMap &map) const {
-  for (const Link &link : links) {
-    uint8_t *record = &draft.edit(linkTable)[link.record];
-    store(record + offsetof(Elf64_Rela, r_offset), moved(link.offset));
+  for (const Link &link : llvm::concat<const Link>(links, addedLinks)) {
+    ByteVector &table = draft.edit(linkTable);
+    uint8_t *record = &table[link.record];
+    if (link.distance) {
+      auto model = load<Elf64_Rela>(record);
+      table.resize(table.size() + sizeof model);
+      record = &table[table.size() - sizeof model];
+      store(record, model);
+    }
+    store(record + offsetof(Elf64_Rela, r_offset), moved(link.offset) - link.distance);
     store(record + offsetof(Elf64_Rela, r_addend),
           link.newValue - locate(draft, map, *link.symbol));
   }
@@ -221,8 +216,10 @@ Error DebugSection::commit(Draft &draft, const AddressMap &map) {
   if (fault)
     return badInput("{0}: {1}", name, fault);
   writeLinks(draft, map);
-  if (!exists() || (patched.empty() && replacements.empty() && tail.empty()))
+  if (patched.empty() && replacements.empty() && tail.empty())
     return Error::success();
+  if (!exists())
+    index = draft.add(name, {.sh_type = SHT_PROGBITS, .sh_addralign = 1}, {});
   ByteVector result = contents();
   draft.replace(index, Image(compression ? pack(*compression, result) : std::move(result)));
   return Error::success();

@@ -6,29 +6,10 @@
 // the way in and redone on the way out, so no other code knows of them.
 #pragma once
 
+#include "formats/dwarf/addresses.h"
 #include "formats/dwarf/reader.h"
-#include "formats/elf/write/draft.h"
 
 namespace restep::object::debug {
-
-/// The address map as debug information needs it. An address outside the code keeps its value.
-class Addresses {
-public:
-  Addresses(const Draft &draft, const AddressMap &map) : draft(draft), map(map) {}
-
-  bool isCode(uint64_t address) const;
-  /// An address within a replaced sequence goes to the end of its replacement, so that ranges
-  /// which did not overlap still do not.
-  uint64_t start(uint64_t address) const;
-  /// The new end of the range [begin, end).
-  uint64_t end(uint64_t begin, uint64_t end) const;
-  uint64_t length(uint64_t begin, uint64_t length) const {
-    return end(begin, begin + length) - start(begin);
-  }
-
-  const Draft &draft;
-  const AddressMap &map;
-};
 
 /// How many bytes the compressed sections of an object may unpack to, all together.
 inline uint64_t unpackBudgetOf(const CodeObject &object) {
@@ -38,7 +19,7 @@ inline uint64_t unpackBudgetOf(const CodeObject &object) {
 class DebugSection {
 public:
   /// Stands for a section that the object lacks.
-  DebugSection() = default;
+  explicit DebugSection(StringRef name = "") : name(name) {}
   DebugSection(DebugSection &&) = default;
   DebugSection &operator=(DebugSection &&) = default;
   /// Only to read: relocations are not applied. `unpackBudget` is lowered by what it takes.
@@ -56,8 +37,13 @@ public:
 
   /// Changes a field of fixed size.
   void patch(const Field &field, uint64_t value);
-  /// Replaces at least one byte. Replacements may come in any order, but must not overlap.
+  /// Replacements may come in any order, but must not overlap.
   void replace(uint64_t offset, uint64_t size, Bytes replacement);
+  /// Puts bytes before the one at `offset`. Only once for each offset.
+  void insert(uint64_t offset, Bytes bytes) { replace(offset, 0, bytes); }
+  /// If the address at `model` has a relocation, gives one like it to the address that starts
+  /// `distance` bytes before the end of what was inserted at `offset`.
+  void relocateInserted(uint64_t offset, uint64_t distance, uint64_t model, uint64_t address);
   void replaceLeb(const Field &field, uint64_t value);
   /// Ends the replacements. Patches may follow, and still use the old offsets.
   void seal();
@@ -69,6 +55,7 @@ public:
   uint64_t size() const { return moved(original.size()) + tail.size(); }
   void append(Bytes bytes) { llvm::append_range(tail, bytes); }
 
+  /// A section that the object lacked is added, if anything was appended to it.
   Error commit(Draft &draft, const AddressMap &map);
 
 private:
@@ -81,6 +68,7 @@ private:
     uint64_t offset = 0, oldValue = 0, newValue = 0;
     size_t record = 0;
     const Symbol *symbol = nullptr;
+    uint64_t distance = 0; ///< Of an added one: how far it lies before `offset`.
   };
 
   Error unpack(uint64_t &budget);
@@ -97,6 +85,7 @@ private:
   ByteVector pool, tail;
   std::vector<Replacement> replacements;
   std::vector<Link> links; ///< The relocations, by offset.
+  std::vector<Link> addedLinks;
   std::optional<llvm::ELF::Elf64_Chdr> compression;
   const char *fault = nullptr;
 };

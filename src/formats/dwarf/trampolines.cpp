@@ -181,9 +181,8 @@ private:
     appendLeb(rows, next.file);
     rows.push_back(DW_LNS_set_column);
     appendLeb(rows, next.column);
-    uint8_t lineStep[11] = {DW_LNS_advance_line};
-    unsigned size = 1 + llvm::encodeSLEB128(int64_t(next.line - position.line), lineStep + 1);
-    rows.insert(rows.end(), lineStep, lineStep + size);
+    rows.push_back(DW_LNS_advance_line);
+    appendSignedLeb(rows, int64_t(next.line - position.line));
     rows.push_back(DW_LNS_copy);
     position = next;
   }
@@ -223,8 +222,8 @@ std::vector<Claim> originalClaims(llvm::DWARFContext &context, const Addresses &
     if (auto ranges = llvm::expectedToOptional(unit->collectAddressRanges()))
       for (const llvm::DWARFAddressRange &range : *ranges)
         if (addresses.isCode(range.LowPC))
-          whole.push_back({addresses.start(range.LowPC), addresses.end(range.LowPC, range.HighPC),
-                           unit->getOffset()});
+          for (Range piece : addresses.pieces(range.LowPC, range.HighPC))
+            whole.push_back({piece.begin, piece.end, unit->getOffset()});
   std::ranges::sort(whole, {}, [](const Claim &it) { return std::pair(it.begin, it.unit); });
 
   uint64_t done = 0;
@@ -275,12 +274,13 @@ ByteVector describeTrampolines(Sections &sections, const Addresses &addresses) {
   LlvmReader original(sections);
   uint64_t abbreviationsAt = sections[".debug_abbrev"].size();
   sections[".debug_abbrev"].append(abbreviationTable());
-  uint64_t appended = appendAddress(addresses.draft.object);
+  // Other code can lie between two trampolines, except in a section that was appended for them.
+  uint64_t appended =
+      addresses.map.runs.empty() ? appendAddress(addresses.draft.object) : UINT64_MAX;
   std::vector<Claim> claims;
   for (ArrayRef<AddressMap::Run> rest = detours; !rest.empty();) {
     uint64_t begin = rest.front().newAddress, end = begin;
     UnitWriter unit(original, sections, begin);
-    // Original code can lie between two trampolines, except in the appended section.
     while (!rest.empty() && (rest.front().newAddress <= end || begin >= appended)) {
       const AddressMap::Run &run = rest.consume_front();
       for (uint32_t at = 0; at < (run.kept ? run.newSize : 1); at += 4)

@@ -2,10 +2,15 @@
 //
 // Every entry keeps its size and offset, so references between entries, and every index of them,
 // stay right. What changes are addresses, lengths, and offsets into sections that were edited.
+//
+// A unit whose functions changed their order needs a list of ranges in place of its length. Both
+// take four bytes, so it is enough to change the abbreviation.
 #include "formats/dwarf/dwarf.h"
 
 #include <llvm/DebugInfo/DWARF/DWARFAttribute.h>
 #include <llvm/DebugInfo/DWARF/DWARFDebugAbbrev.h>
+
+#include <set>
 
 namespace restep::object::debug {
 
@@ -52,10 +57,19 @@ public:
       TRY(lists->finish());
     for (const auto &[field, target] : offsets)
       info.patch(field, target->moved(field.value));
+    for (const NewList &list : newLists)
+      info.patch(list.field, list.section->add(list.ranges, list.newBase));
     return Error::success();
   }
 
 private:
+  struct NewList {
+    Field field;
+    ListSection *section;
+    Ranges ranges;
+    uint64_t newBase;
+  };
+
   /// Keeps the time linear, whatever the abbreviations say.
   Error spend(uint64_t work) {
     if (work > workLeft)
@@ -115,6 +129,8 @@ private:
       TRY(spend(values.size() + lookupWork / 8));
       if (first)
         readBases();
+      if (first && addresses.isReordered())
+        TRY(followUnitRange(tableOffset, code));
       for (const Value &value : values)
         TRY(followValue(value));
     }
@@ -157,6 +173,83 @@ private:
         locationsBase = value.field.value;
     }
     context.base = lowAddress().value_or(0);
+    context.newBase = addresses.start(context.base);
+  }
+
+  /// Takes the values that it has followed out of `values`.
+  Error followUnitRange(uint64_t tableOffset, uint64_t code) {
+    auto low = std::ranges::find(values, DW_AT_low_pc, &Value::attribute);
+    auto high = std::ranges::find(values, DW_AT_high_pc, &Value::attribute);
+    if (!lowAddress() || high == values.end())
+      return Error::success();
+    if (isIndexedAddress(high->form))
+      return badInput("its end is an indexed address");
+    uint64_t end = high->field.value + (high->form == DW_FORM_addr ? 0 : context.base);
+    if (high->form == DW_FORM_data4 && params.Version >= 4 && params.Format == DWARF32 &&
+        !addresses.draft.object.relocatable) {
+      newLists.push_back({high->field, &ranges[params.Version == 5],
+                          addresses.pieces(context.base, end), context.newBase});
+      values.erase(high);
+      return turnLengthIntoRanges(tableOffset, code);
+    }
+
+    // There is no room for a list, so the unit claims all from its first function to its last.
+    Range hull = addresses.hull(context.base, end);
+    if (low->form == DW_FORM_addr) {
+      info.patch(low->field, hull.begin);
+    } else if (hull.begin != context.newBase) {
+      TRY(spend(context.addressTable.size() / addressBytes));
+      std::optional<uint64_t> index = context.widenToIndexed(hull, addresses);
+      if (!index)
+        return badInput("its table of addresses lacks the function that now comes first");
+      TRY(setNumber(*low, *index));
+    }
+    context.newBase = hull.begin;
+    TRY(setNumber(*high, high->form == DW_FORM_addr ? hull.end : hull.size()));
+    std::erase_if(values, [](const Value &value) {
+      return value.attribute == DW_AT_low_pc || value.attribute == DW_AT_high_pc;
+    });
+    return Error::success();
+  }
+
+  /// Units may share the abbreviation, but then each of them comes here.
+  Error turnLengthIntoRanges(uint64_t tableOffset, uint64_t code) {
+    if (!turned.insert({tableOffset, code}).second)
+      return Error::success();
+    DebugSection &table = sections[".debug_abbrev"];
+    Reader reader(table.bytes(), tableOffset);
+    for (uint64_t found = 0; found != code && !reader.failed;) {
+      found = reader.leb().value;
+      reader.leb();   // The tag.
+      reader.skip(1); // Whether it has children.
+      for (bool more = true; more;) {
+        Field attribute = reader.leb(), form = reader.leb();
+        if (form.value == DW_FORM_implicit_const)
+          reader.leb();
+        if (found == code && attribute.value == DW_AT_high_pc) {
+          reader.failed |= attribute.size != 1 || form.size != 1;
+          table.patch(attribute, DW_AT_ranges);
+          table.patch(form, DW_FORM_sec_offset);
+        }
+        more = attribute.value || form.value;
+      }
+    }
+    TRY(spend(reader.offset() - tableOffset));
+    return reader.failed ? badInput("its abbreviation cannot be changed") : Error::success();
+  }
+
+  /// Changes a number without changing its size.
+  Error setNumber(const Value &value, uint64_t number) {
+    const Field &field = value.field;
+    uint8_t encoded[10] = {};
+    if (field.size == 0 || field.size > 8 ||
+        (isLeb(value.form) && llvm::encodeULEB128(number, encoded, field.size) > field.size))
+      return badInput("the number at {0:x} has no room to grow", field.offset);
+    if (isLeb(value.form))
+      info.patch({UINT64_MAX, field.offset, field.size}, load<uint64_t>(encoded));
+    else
+      info.patch(field, number);
+    return Error::success();
   }
 
   std::optional<uint64_t> lowAddress() const {
@@ -196,22 +289,10 @@ private:
       return Error::success();
     std::optional<uint64_t> low = lowAddress();
     TRY(spend(values.size()));
-    if (!low || field.size == 0 || field.size > 8)
-      return badInput("the range at {0:x} has no start, or an unknown form", field.offset);
-    if (value.form == DW_FORM_addr) {
-      info.patch(field, addresses.end(*low, field.value));
-      return Error::success();
-    }
-    uint64_t length = addresses.length(*low, field.value);
-    if (value.form == DW_FORM_udata) {
-      uint8_t encoded[10] = {};
-      if (llvm::encodeULEB128(length, encoded, field.size) > field.size)
-        return badInput("the length at {0:x} has no room to grow", field.offset);
-      info.patch({UINT64_MAX, field.offset, field.size}, load<uint64_t>(encoded));
-    } else {
-      info.patch(field, length);
-    }
-    return Error::success();
+    if (!low)
+      return badInput("the range at {0:x} has no start", field.offset);
+    return setNumber(value, value.form == DW_FORM_addr ? addresses.end(*low, field.value)
+                                                       : addresses.length(*low, field.value));
   }
 
   /// The address of a function can be a value, as in a template argument.
@@ -281,6 +362,8 @@ private:
   uint64_t workLeft, lastTable = UINT64_MAX;
   /// Offsets into other sections, to patch once those are sealed.
   std::vector<std::pair<Field, const DebugSection *>> offsets;
+  std::vector<NewList> newLists;
+  std::set<std::pair<uint64_t, uint64_t>> turned; ///< Abbreviations, by table and code.
 
   FormParams params{};
   ListContext context;

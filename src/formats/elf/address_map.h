@@ -21,9 +21,11 @@ struct AddressMap {
   /// The new end of a range of code that ended at `address`.
   uint64_t end(uint64_t address) const;
 
-  /// In order of old address, and of new address too. Empty if nothing moved.
+  /// In order of old address. Within a function they are in order of new address too, but functions
+  /// may change places. Empty if nothing moved; otherwise only padding may lack a run.
   std::vector<Run> runs;
-  /// Code that executes in place of old code which still has its address: trampolines.
+  /// Code that executes in place of old code: trampolines, and with no old bytes, jumps to an
+  /// entry.
   std::vector<Run> detours;
 };
 

@@ -4,7 +4,18 @@
 #include "support/bytes.h"
 #include "support/error.h"
 
+#include <llvm/Support/AMDHSAKernelDescriptor.h>
+
+#include <bit>
+
 namespace restep::object {
+
+namespace amdhsa = llvm::amdhsa;
+
+/// The field of a descriptor's word that one of the masks in `amdhsa` names.
+constexpr uint32_t fieldOf(uint32_t word, uint32_t mask) {
+  return (word & mask) >> std::countr_zero(mask);
+}
 
 /// The 64-byte kernel descriptor, as it lies in the file. The accessors read it as gfx1250 does.
 struct Descriptor {
@@ -16,14 +27,26 @@ struct Descriptor {
   uint32_t reserved2;
 
   /// The allocation: a multiple of 16.
-  unsigned vgprs() const { return ((rsrc1 & 63) + 1) * 16; }
-  unsigned userSgprs() const { return rsrc2 >> 1 & 63; }
-  bool scratchEnabled() const { return rsrc2 & 1; }
-  bool dynamicVgprs() const { return rsrc3 >> 17 & 1; }
-  bool dynamicStack() const { return properties >> 11 & 1; }
-  unsigned prefetchBytes() const { return (rsrc3 >> 4 & 0xff) * 128; }
+  unsigned vgprs() const {
+    return (fieldOf(rsrc1, amdhsa::COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT) + 1) * 16;
+  }
+  unsigned userSgprs() const {
+    return fieldOf(rsrc2, amdhsa::COMPUTE_PGM_RSRC2_GFX125_USER_SGPR_COUNT);
+  }
+  bool scratchEnabled() const { return rsrc2 & amdhsa::COMPUTE_PGM_RSRC2_ENABLE_PRIVATE_SEGMENT; }
+  bool dynamicVgprs() const { return rsrc3 & amdhsa::COMPUTE_PGM_RSRC3_GFX125_ENABLE_DYNAMIC_VGPR; }
+  bool dynamicStack() const { return properties & amdhsa::KERNEL_CODE_PROPERTY_USES_DYNAMIC_STACK; }
+  unsigned prefetchBytes() const {
+    return fieldOf(rsrc3, amdhsa::COMPUTE_PGM_RSRC3_GFX12_PLUS_INST_PREF_SIZE) * 128;
+  }
+  /// The rounding and denormal modes, as the low byte of MODE has them.
+  uint8_t floatModes() const {
+    return rsrc1 >> amdhsa::COMPUTE_PGM_RSRC1_FLOAT_ROUND_MODE_32_SHIFT;
+  }
 };
-static_assert(sizeof(Descriptor) == 64);
+static_assert(sizeof(Descriptor) == sizeof(amdhsa::kernel_descriptor_t) &&
+              offsetof(Descriptor, entryOffset) == amdhsa::KERNEL_CODE_ENTRY_BYTE_OFFSET_OFFSET &&
+              offsetof(Descriptor, rsrc1) == amdhsa::COMPUTE_PGM_RSRC1_OFFSET);
 
 /// One entry of `amdhsa.kernels`. A missing number reads as 0.
 struct KernelMetadata {

@@ -3,6 +3,8 @@
 #include "harness/toolchain.h"
 
 #include <gmock/gmock.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/BinaryFormat/ELF.h>
 
 #include <random>
 
@@ -68,6 +70,49 @@ struct Shuffle {
         image.appendView(text.bytes.slice(at - text.address, 4));
       }
     }
+    return std::move(result.write());
+  }
+
+  /// Puts the functions in another order, each with a word inserted, and gives padding no run, or
+  /// an empty one. In a linked object the first is appended, and leaves a jump behind.
+  static Shuffle permute(ByteVector file, unsigned seed, bool leavesJump = true) {
+    Shuffle result(std::move(file));
+    std::mt19937 random(seed);
+    AddressMap &map = result.changes.addresses;
+    for (const Section &text : result.input.sections) {
+      std::vector<Symbol> functions;
+      for (const Symbol &symbol : result.input.symbols)
+        if (text.isCode() && text.contains(symbol.address) && symbol.size)
+          functions.push_back(symbol);
+      if (functions.empty())
+        continue;
+      std::ranges::sort(functions, {}, &Symbol::address);
+      Image &kept = result.changes.code.emplace_back(result.input.indexOf(text)).contents;
+      if (!result.input.relocatable && leavesJump) {
+        map.detours.push_back({text.address, text.address, 0, 4});
+        result.pairs.emplace_back(text.address, text.address);
+        kept.padTo(4);
+      }
+      for (auto [function, next] : llvm::zip(functions, llvm::drop_begin(functions)))
+        if (uint64_t end = function.address + function.size; end < next.address && random() % 2)
+          map.runs.push_back({end, end, uint32_t(next.address - end), 0});
+      std::ranges::shuffle(functions, random);
+      for (const Symbol &function : functions) {
+        bool appended =
+            !result.input.relocatable && (function.address == text.address || random() % 3 == 0);
+        Image &image = appended ? result.changes.appended : kept;
+        uint64_t to = image.size() + (appended ? appendAddress(result.input) : text.address);
+        auto size = uint32_t(function.size);
+        map.runs.push_back({function.address, to, 0, 4});
+        map.runs.push_back({function.address, to + 4, size, size, true});
+        for (uint32_t at = 0; at < size; at += 4)
+          result.pairs.emplace_back(function.address + at, to + 4 + at);
+        image.padTo(image.size() + 4);
+        image.appendView(text.bytes.slice(function.address - text.address, size));
+      }
+    }
+    std::ranges::sort(map.runs, {},
+                      [](auto &run) { return std::pair(run.oldAddress, run.oldSize); });
     return std::move(result.write());
   }
 
@@ -183,6 +228,63 @@ TEST(DebugInformation, FollowsInARelocatableObject) {
   }
 }
 
+/// The same for the locations of variables, which lie within a function.
+std::vector<uint64_t> locationsIn(Bytes object) {
+  std::string lists;
+  std::string dump = tool("llvm-dwarfdump", object, {"--debug-info"});
+  for (StringRef line : llvm::split(dump, '\n'))
+    if (line.contains("): DW_OP") && line.trim().substr(1, 18) != line.trim().substr(21, 18))
+      lists += line;
+  return rangesIn(lists);
+}
+
+TEST(DebugInformation, FollowsFunctionsThatChangePlaces) {
+  unsigned seed = 0;
+  for (const char *version : {"-gdwarf-3", "-gdwarf-4", "-gdwarf-5"}) {
+    // Units with one range, with one for each function, and with one for each of two sections.
+    TempDir folder;
+    std::string header = folder.write(
+        "more.h", "__attribute__((section(\".text.more\"))) int NAME(more)(int x) { return x; }");
+    std::vector<ByteVector> objects = {compile("a", {version, "-gdwarf-aranges"}),
+                                       compile("b", {version, "-ffunction-sections"}),
+                                       compile("c", {version, "-include", header})};
+    ByteVector linked = link(objects);
+    for (unsigned round = 0; round < 2; ++round) {
+      SCOPED_TRACE(version + (" " + std::to_string(++seed)));
+      Shuffle shuffle = Shuffle::permute(linked, seed);
+      expectSameSource(shuffle, linked, shuffle.outputFile);
+
+      const AddressMap &map = shuffle.changes.addresses;
+      std::vector<uint64_t> locations = locationsIn(linked);
+      ASSERT_GT(locations.size(), 20U);
+      for (auto [index, address] : llvm::enumerate(locations))
+        address = index % 2 ? map.end(address) : map.start(address);
+      EXPECT_EQ(locationsIn(shuffle.outputFile), locations);
+
+      CodeObject output = must(CodeObject::parse(shuffle.outputFile));
+      for (auto [before, after] : llvm::zip(shuffle.input.symbols, output.symbols))
+        if (before.type == llvm::ELF::STT_FUNC) {
+          EXPECT_EQ(after.address, map.start(before.address));
+          EXPECT_EQ(after.size, before.size + 4);
+          EXPECT_TRUE(output.sections[after.section].contains(after.address));
+        }
+
+      // Without a jump to describe, .debug_aranges is edited and not written anew.
+      Shuffle plain = Shuffle::permute(linked, seed, false);
+      if (version != StringRef("-gdwarf-3"))
+        expectSameSource(plain, linked, plain.outputFile);
+
+      const ByteVector &object = objects[round * 2];
+      Shuffle unlinked = Shuffle::permute(object, seed);
+      std::vector<std::string> flags = {"--section-start=.text=0x100000"};
+      uint64_t text = unlinked.input.sectionAt(unlinked.input.kernels[0].entry)->address;
+      std::erase_if(unlinked.pairs, [&](auto pair) { return pair.first - text >= 0x10000; });
+      expectSameSource(unlinked, link({object}, flags), link({unlinked.outputFile}, flags),
+                       0x100000 - text);
+    }
+  }
+}
+
 ByteVector withFrames(const std::string &section, const std::vector<std::string> &flags = {}) {
   return assemble(".cfi_sections " + section + kernelSource(R"(
     .cfi_startproc
@@ -217,6 +319,33 @@ TEST(CallFrames, RowsFollowTheCode) {
           tool("llvm-readelf", shuffle.outputFile, {"--unwind"}),
           HasSubstr(llvm::formatv("initial_location: {0:x}\n      address", moved(0)).str()));
   }
+}
+
+TEST(CallFrames, IndexStaysSortedWhenFunctionsChangePlaces) {
+  std::string source = ".cfi_sections .eh_frame, .debug_frame\n";
+  for (unsigned index = 0; index < 6; ++index)
+    source += llvm::formatv("f{0}: .cfi_startproc\n .cfi_def_cfa 64, {0}\n s_nop 0\n .cfi_endproc\n"
+                            ".size f{0}, 4\n .p2align 4\n",
+                            index + 1);
+  Shuffle shuffle = Shuffle::permute(assemble(source, {"--eh-frame-hdr"}), 1);
+  EXPECT_THAT(shuffle.warnings, IsEmpty());
+  std::string frames = tool("llvm-dwarfdump", shuffle.outputFile, {"--debug-frame"});
+  std::vector<uint64_t> entries, indexed;
+  for (const Symbol &symbol : shuffle.input.symbols)
+    if (symbol.size) {
+      entries.push_back(shuffle.changes.addresses.start(symbol.address));
+      EXPECT_EQ(
+          StringRef(frames).count(frameRow(entries.back(), "+" + symbol.name.drop_front().str())),
+          2U);
+    }
+  EXPECT_THAT(frames, HasSubstr(frameRow(shuffle.changes.addresses.detours[0].newAddress, "+1")));
+  std::string index = tool("llvm-readelf", shuffle.outputFile, {"--unwind"});
+  for (StringRef line : llvm::split(StringRef(index).split(".eh_frame section").first, '\n'))
+    if (line.consume_front("      initial_location: "))
+      indexed.push_back(std::stoull(line.str(), nullptr, 16));
+  EXPECT_FALSE(std::ranges::is_sorted(entries));
+  std::ranges::sort(entries);
+  EXPECT_EQ(indexed, entries);
 }
 
 TEST(CallFrames, TrampolineHasTheRulesOfItsSite) {

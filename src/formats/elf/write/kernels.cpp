@@ -26,19 +26,22 @@ const Resources &resourcesOf(const ObjectChanges &changes, size_t kernel) {
   return changes.kernels.empty() ? unchanged : changes.kernels[kernel];
 }
 
-void setField(uint32_t &word, unsigned shift, uint32_t mask, uint32_t value) {
-  word = (word & ~(mask << shift)) | std::min(value, mask) << shift;
+/// A value that is too large becomes the largest.
+void setField(uint32_t &word, uint32_t mask, uint32_t value) {
+  word = (word & ~mask) | std::min(value, fieldOf(mask, mask)) << std::countr_zero(mask);
 }
 
 void grow(Descriptor &descriptor, const Resources &resources) {
   if (resources.vgprs > descriptor.vgprs())
-    setField(descriptor.rsrc1, 0, 63, llvm::divideCeil(resources.vgprs, 16) - 1);
+    setField(descriptor.rsrc1, amdhsa::COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT,
+             llvm::divideCeil(resources.vgprs, 16) - 1);
   if (resources.scratchBytes > descriptor.scratchBytes) {
     descriptor.scratchBytes = resources.scratchBytes;
-    setField(descriptor.rsrc2, 0, 1, 1);
+    descriptor.rsrc2 |= amdhsa::COMPUTE_PGM_RSRC2_ENABLE_PRIVATE_SEGMENT;
   }
   if (resources.prefetchBytes)
-    setField(descriptor.rsrc3, 4, 0xff, llvm::divideCeil(*resources.prefetchBytes, 128));
+    setField(descriptor.rsrc3, amdhsa::COMPUTE_PGM_RSRC3_GFX12_PLUS_INST_PREF_SIZE,
+             llvm::divideCeil(*resources.prefetchBytes, 128));
 }
 
 /// In a relocatable object the linker fills in each entry offset. These relocations, by place.

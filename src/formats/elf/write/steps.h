@@ -26,7 +26,7 @@ void moveEntryPoints(Draft &draft, const AddressMap &map);
 Error updateDescriptors(Draft &draft, const ObjectChanges &changes);
 Error updateMetadata(Draft &draft, const ObjectChanges &changes, bool tagAsA0);
 
-// ../debug/follow.cpp
+// ../../dwarf/follow.cpp
 void followDebugInformation(Draft &draft, const AddressMap &map,
                             std::vector<std::string> &warnings);
 

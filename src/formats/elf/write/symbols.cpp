@@ -22,8 +22,14 @@ uint64_t endOf(const Draft &draft, unsigned index) {
   return draft.address(index) + draft.size(index);
 }
 
-bool isAppended(const Draft &draft, uint64_t address) {
-  return draft.appended && address >= draft.address(draft.appended);
+/// The last section that starts at or before `address`: code may have grown past its old end.
+unsigned sectionFor(const Draft &draft, uint64_t address) {
+  if (draft.appended && address >= draft.address(draft.appended))
+    return draft.appended;
+  const std::vector<unsigned> &sections = draft.object.sectionsByAddress;
+  auto after = std::ranges::upper_bound(sections, address, {},
+                                        [&](unsigned section) { return draft.address(section); });
+  return after == sections.begin() ? 0 : after[-1];
 }
 
 void place(Elf64_Sym &raw, const Draft &draft, Location where) {
@@ -37,8 +43,14 @@ uint64_t movedSize(const Draft &draft, const AddressMap &map, const Symbol &symb
   uint64_t room = draft.object.sections[symbol.section].end() - symbol.address;
   if (symbol.size == 0 || room == 0)
     return 0;
-  uint64_t end = map.end(symbol.address + std::min(symbol.size, room));
-  return std::clamp(end, start.address, endOf(draft, start.section)) - start.address;
+  // Padding at its end may have been left behind.
+  uint64_t oldEnd = symbol.address + std::min(symbol.size, room);
+  auto last = std::ranges::lower_bound(map.runs, oldEnd, {}, &AddressMap::Run::oldAddress);
+  while (last != map.runs.begin() && last[-1].newSize == 0 && last[-1].oldAddress > symbol.address)
+    --last;
+  if (last != map.runs.begin() && last[-1].oldAddress + last[-1].oldSize > symbol.address)
+    oldEnd = std::min(oldEnd, last[-1].oldAddress + last[-1].oldSize);
+  return std::clamp(map.end(oldEnd), start.address, endOf(draft, start.section)) - start.address;
 }
 
 bool isRenumberable(uint32_t type) {
@@ -80,7 +92,9 @@ Location locate(const Draft &draft, const AddressMap &map, unsigned index, uint6
   uint64_t moved =
       address == section.end() ? map.end(address) : map.start(address - address % 4) + address % 4;
   if (moved != endOf(draft, index) || address != section.end())
-    index = isAppended(draft, moved) ? draft.appended : index;
+    if (unsigned home = sectionFor(draft, moved);
+        home >= draft.object.sections.size() || draft.object.sections[home].isCode())
+      index = home;
   return {index, std::clamp(moved, draft.address(index), endOf(draft, index))};
 }
 
@@ -134,12 +148,7 @@ void addSymbols(Draft &draft, ArrayRef<ObjectChanges::LocalFunction> functions) 
     names.push_back(0);
     raw.setBindingAndType(STB_LOCAL, STT_FUNC);
     raw.st_size = function.size;
-    // Code that grew in place lies past the old end of its section.
-    auto after = std::ranges::upper_bound(object.sectionsByAddress, function.address, {},
-                                          [&](unsigned section) { return draft.address(section); });
-    unsigned section = after == object.sectionsByAddress.begin() ? 0 : after[-1];
-    place(raw, draft,
-          {isAppended(draft, function.address) ? draft.appended : section, function.address});
+    place(raw, draft, {sectionFor(draft, function.address), function.address});
   });
   draft.append(table->link, std::move(names));
   ByteVector &symbols = draft.edit(tableIndex);
