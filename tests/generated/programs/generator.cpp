@@ -65,7 +65,7 @@ private:
   }
 
   void addFunction() {
-    Function function{formatv("f{0}", functions.size()), !functions.empty() && random.oneIn(3)};
+    Function function{formatv("f{0}", functions.size()), !functions.empty() && random.oneIn(2)};
     hasWholeWave = function.needsWholeWave;
     std::string body = bodyOf(1 + random.below(2));
     body += expand(!functions.empty() && random.oneIn(4) ? "return $F(b, a, L);" : "return a + b;");

@@ -49,32 +49,32 @@ llvm::ArrayRef<Statement> siteStatements() {
       {3, nothing, "a += words[$e % 64] * words[64 + b % 64] + words[a % 128];"},
 
       // wmma-*.
-      {2, wholeWave, R"({ VECTOR(float, 8) sum = SPLAT(float, 8, a);
+      {6, wholeWave, R"({ VECTOR(float, 8) sum = SPLAT(float, 8, a);
          for (u32 n = ${1|1|$u % 2 + 1}; n; --n)
            sum = AMD(wmma_f32_16x16x128_${fp8|bf8}_${fp8|bf8})(MATRIX(16, a + n), MATRIX(16, b),
                                                                0, sum, 0, 0);
          a += FOLD(sum); })"},
-      {2, wholeWave, R"({ VECTOR(HALF, 8) sum = AMD(wmma_f16_16x16x128_${fp8|bf8}_${fp8|bf8})(
+      {6, wholeWave, R"({ VECTOR(HALF, 8) sum = AMD(wmma_f16_16x16x128_${fp8|bf8}_${fp8|bf8})(
            MATRIX(16, a), MATRIX(16, b), 0, SPLAT(HALF, 8, ${0|a}), 0, 0);
          b += FOLD(sum); })"},
-      {1, wholeWave, R"({ VECTOR(float, 8) sum = AMD(wmma_f32_16x16x128_f8f6f4)(
+      {3, wholeWave, R"({ VECTOR(float, 8) sum = AMD(wmma_f32_16x16x128_f8f6f4)(
            $(5), MATRIX(16, a), $(5), MATRIX(16, b), 0, SPLAT(float, 8, b));
          a += FOLD(sum); })"},
-      {1, wholeWave, R"({ VECTOR(float, 8) sum = AMD(wmma_scale${|16}_f32_16x16x128_f8f6f4)(
+      {3, wholeWave, R"({ VECTOR(float, 8) sum = AMD(wmma_scale${|16}_f32_16x16x128_f8f6f4)(
            $(5), MATRIX(16, a), $(5), MATRIX(16, b), 0, SPLAT(float, 8, a),
            0, 0, 0x7c7c7c7c + (a & 0x03030303), 0, 0, 0x7f7e7f80, 0, 0);
          a += FOLD(sum); })"},
-      {1, wholeWave, R"({ VECTOR(float, 16) sum = AMD(wmma_f32_32x16x128_f4)(
+      {3, wholeWave, R"({ VECTOR(float, 16) sum = AMD(wmma_f32_32x16x128_f4)(
            MATRIX(16, a), MATRIX(8, b), 0, SPLAT(float, 16, ${0|b}));
          a += FOLD(sum); })"},
-      {1, wholeWave, R"({ VECTOR(float, 16) sum = AMD(wmma_scale${|16}_f32_32x16x128_f4)(
+      {3, wholeWave, R"({ VECTOR(float, 16) sum = AMD(wmma_scale${|16}_f32_32x16x128_f4)(
            MATRIX(16, a), MATRIX(8, b), 0, SPLAT(float, 16, a),
            0, 0, 0x7c7c7c7c + (b & 0x03030303), 0, 0, 0x7f7e7f80, 0, 0);
          b += FOLD(sum); })"},
-      {1, wholeWave, R"({ VECTOR(float, 8) sum = AMD(wmma_f32_16x16x64_fp8_fp8)(
+      {3, wholeWave, R"({ VECTOR(float, 8) sum = AMD(wmma_f32_16x16x64_fp8_fp8)(
            MATRIX(8, a), MATRIX(8, b), 0, SPLAT(float, 8, a), 0, 0);
          L[0] = BITS(sum[0]); L[6] = BITS(sum[5]); })"},
-      {1, wholeWave, R"({ VECTOR(float, 8) sum = AMD(wmma_f32_16x16x32_f16)(
+      {3, wholeWave, R"({ VECTOR(float, 8) sum = AMD(wmma_f32_16x16x32_f16)(
            0, HALVES(a), 0, HALVES(b), 0, SPLAT(float, 8, b), 0, 0);
          a += FOLD(sum); })"},
 
@@ -126,7 +126,7 @@ llvm::ArrayRef<Statement> structureStatements() {
        "case 2: a += 90; break; case 3: a += 71; break; case 5: a += 3; }"},
 
       // Register pressure.
-      {5, nesting, "$P"},
+      {9, nesting, "$P"},
       {1, nesting,
        "{ HOLD_SCALARS(s); HOLD_SCALARS(t); HOLD_SCALARS(u); HOLD_SCALARS(v); $B "
        "RELEASE_SCALARS(s); RELEASE_SCALARS(t); RELEASE_SCALARS(u); "
@@ -151,7 +151,7 @@ llvm::ArrayRef<Statement> structureStatements() {
        "  Function volatile p = a ? even$# : $f; return p(a - 1, b, L) ^ a; }"},
 
       // Function pointers: passed, returned, stored and compared.
-      {4, callees, "a += ${words|constants}[apply$#($F, a, b, L)];",
+      {9, callees, "a += ${words|constants}[apply$#($F, a, b, L)];",
        "${INTERNAL|EXPORTED} NOINLINE u32 apply$#(Function p, PARAMETERS) {\n"
        "  return p(a, b, L) & 63; }"},
       {3, callees, "a += apply$#(a, b, L, $F) + apply$#(b, a, L, ${$F|$e & 1 ? $f : $f});",
@@ -184,13 +184,13 @@ llvm::ArrayRef<Statement> structureStatements() {
        "VARIABLE struct { Function code; u32 *data; } rows$#[] = {{$f, words}, {$f, words + 9}};"},
 
       // Virtual calls.
-      {8, hip | nesting,
+      {5, hip | nesting,
        "{ Base$# base; Derived$# derived; a += visit$#(${$e|$u} & 1 ? &derived : &base, a, b, L); "
        "}",
        "struct Base$# { DEVICE virtual u32 run(PARAMETERS) { $b return a; } };\n"
        "struct Derived$# : Base$# { DEVICE u32 run(PARAMETERS) override { $b return b; } };\n"
        "INTERNAL ${NOINLINE|} u32 visit$#(Base$# *p, PARAMETERS) { return p->run(a, b, L); }"},
-      {3, hip | callees,
+      {2, hip | callees,
        "{ Both$# both; Right$# *volatile p = &both; auto volatile m = &Right$#::right; "
        "b += ${p->right|(p->*m)}(a, b, L); }",
        "struct Left$# { u32 bound = $(99); DEVICE virtual u32 left() { return bound; } };\n"
