@@ -101,4 +101,22 @@ ByteVector Image::toBytes(unsigned jobs) const {
   return bytes;
 }
 
+ByteVector Image::read(uint64_t offset, uint64_t size) const {
+  ByteVector bytes, made;
+  if (offset >= total || size == 0)
+    return bytes;
+  uint64_t end = offset + std::min(size, total - offset);
+  for (const Part &part : partsIn(offset, end)) {
+    if (!part.view) {
+      made.resize(part.size);
+      part.fill(made);
+    }
+    Bytes whole = Bytes(part.view ? part.view : made.data(), part.size);
+    llvm::append_range(
+        bytes,
+        whole.take_front(end - part.offset).drop_front(offset - std::min(offset, part.offset)));
+  }
+  return bytes;
+}
+
 } // namespace restep

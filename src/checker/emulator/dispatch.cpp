@@ -7,8 +7,6 @@
 namespace restep::emulator {
 namespace {
 
-namespace amdhsa = llvm::amdhsa;
-
 constexpr unsigned maxWorkgroupSize = 1024, maxClusterSize = 16, simdsPerWorkgroup = 4;
 constexpr unsigned vgprsPerSimd = 1024, maxKernargBytes = 1 << 20;
 /// What a kernel with a dynamic stack gets beyond its fixed size, and the most that any may have.
@@ -208,18 +206,14 @@ uint64_t Dispatch::hiddenValue(StringRef kind) const {
 void Dispatch::setUserSgprs(const ByteVector &kernarg) {
   const object::Descriptor &descriptor = kernel.descriptor;
   constexpr uint64_t dispatchId = 0;
-  for (auto [enabled, value] :
-       {std::pair{amdhsa::KERNEL_CODE_PROPERTY_ENABLE_SGPR_DISPATCH_PTR, packetAddress},
-        {amdhsa::KERNEL_CODE_PROPERTY_ENABLE_SGPR_QUEUE_PTR,
-         packetAddress + offsetof(Packet, queue)},
-        {amdhsa::KERNEL_CODE_PROPERTY_ENABLE_SGPR_KERNARG_SEGMENT_PTR, kernargAddress},
-        {amdhsa::KERNEL_CODE_PROPERTY_ENABLE_SGPR_DISPATCH_ID, dispatchId}})
-    if (descriptor.properties & enabled)
+  unsigned bit = 1;
+  for (uint64_t value :
+       {packetAddress, packetAddress + offsetof(Packet, queue), kernargAddress, dispatchId})
+    if (descriptor.properties >> bit++ & 1)
       userSgprs.insert(userSgprs.end(), {uint32_t(value), uint32_t(value >> 32)});
-  if (descriptor.properties & amdhsa::KERNEL_CODE_PROPERTY_ENABLE_SGPR_PRIVATE_SEGMENT_SIZE)
+  if (descriptor.properties >> 6 & 1)
     userSgprs.push_back(scratchBytes);
-  unsigned first = object::fieldOf(descriptor.kernargPreload, amdhsa::KERNARG_PRELOAD_SPEC_OFFSET);
-  unsigned count = object::fieldOf(descriptor.kernargPreload, amdhsa::KERNARG_PRELOAD_SPEC_LENGTH);
+  unsigned first = descriptor.kernargPreload >> 7, count = descriptor.kernargPreload & 0x7F;
   for (unsigned word = first; word < first + count; ++word)
     userSgprs.push_back(4 * word < kernarg.size() ? load<uint32_t>(&kernarg[4 * word]) : 0);
   userSgprs.resize(std::min<size_t>(userSgprs.size(), descriptor.userSgprs()));
@@ -229,8 +223,7 @@ Wave Dispatch::initialWave(const WaveId &id) const {
   const object::Descriptor &descriptor = kernel.descriptor;
   Wave wave{.pc = module.address() + kernel.entry};
   wave.mode =
-      descriptor.floatModes() |
-      (descriptor.rsrc1 & amdhsa::COMPUTE_PGM_RSRC1_GFX9_PLUS_FP16_OVFL ? mode::fp16Overflow : 0);
+      (descriptor.rsrc1 >> 12 & 0xFF) | (descriptor.rsrc1 >> 26 & 1 ? mode::fp16Overflow : 0);
   std::fill_n(wave.sgprs.begin(), mc::code::ttmp0, undefinedWord);
   llvm::copy(userSgprs, wave.sgprs.begin());
   wave.m0() = undefinedWord;
@@ -239,9 +232,7 @@ Wave Dispatch::initialWave(const WaveId &id) const {
   Lanes undefined;
   undefined.fill(undefinedWord);
   wave.vgprs.assign(descriptor.vgprs(), undefined);
-  uint32_t enabledAxes = lowBits(
-      10 *
-      (object::fieldOf(descriptor.rsrc2, amdhsa::COMPUTE_PGM_RSRC2_ENABLE_VGPR_WORKITEM_ID) + 1));
+  uint32_t enabledAxes = lowBits(10 * ((descriptor.rsrc2 >> 11 & 3) + 1));
   for (unsigned lane = 0; lane < waveSize; ++lane) {
     Extent item = pointIn(launch.block, id.wave * waveSize + lane);
     wave.vgprs[0][lane] = (item[0] | item[1] << 10 | item[2] << 20) & enabledAxes;
