@@ -100,18 +100,17 @@ void addGrownKernels(const Program &program, const object::ObjectChanges &change
       newIndex.push_back(merged.size() - 1);
     }
   };
-  for (const analysis::Landmark &landmark : program.text.landmarks) {
-    takeUpTo(landmark.begin);
-    if (landmark.kind != analysis::Landmark::Kind::kernel ||
-        (!merged.empty() && merged.back().begin == landmark.begin))
+  for (const analysis::CodeSymbol &symbol : program.text.symbols) {
+    takeUpTo(symbol.begin);
+    if (symbol.kind != analysis::CodeSymbol::Kind::kernel ||
+        (!merged.empty() && merged.back().begin == symbol.begin))
       continue;
     FunctionCost cost;
-    addResources(program.text.object->kernels[landmark.kernel], changes.kernels[landmark.kernel],
-                 cost);
+    addResources(program.text.object->kernels[symbol.kernel], changes.kernels[symbol.kernel], cost);
     if (llvm::any_of(std::array{cost.vgprs, cost.sgprs, cost.scratchBytes},
                      [](Change c) { return c.after > c.before; })) {
-      merged.push_back(program.ownerOf(landmark.begin));
-      functions.push_back({landmark.name.str(), program.text.addressOf(landmark.begin), true});
+      merged.push_back(program.ownerOf(symbol.begin));
+      functions.push_back({symbol.name.str(), program.text.addressOf(symbol.begin), true});
     }
   }
   takeUpTo(analysis::noPos);
@@ -146,8 +145,8 @@ void measureCosts(const Program &program, const Survey &survey, const Editing &e
       cost.loops = loopCostsOf(program, owner, totals);
 
     if (owner.isKernel()) {
-      addResources(program.text.object->kernels[owner.landmark->kernel],
-                   changes.kernels[owner.landmark->kernel], cost);
+      addResources(program.text.object->kernels[owner.symbol->kernel],
+                   changes.kernels[owner.symbol->kernel], cost);
     } else {
       const analysis::Resources &needs = editing.needs[function];
       cost.vgprs.after = needs.vgprs;

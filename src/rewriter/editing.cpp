@@ -48,13 +48,13 @@ private:
     }
     rules::Replacement replacement(registers, settings, site.at, needs);
     TRY(rules::apply(site.rule, replacement));
-    TRY(hazards::secure(replacement));
+    TRY(hazards::legalize(replacement));
     edits.add(site.at, replacement.code, replacement.keepsOriginal ? 0 : replacement.original.size);
     count(site.rule, replacement.code.size() - !replacement.keepsOriginal);
     return Error::success();
   }
 
-  /// The survey looked at the input. Edits make and part products, so this looks again.
+  /// The survey looked at the input. Edits make and part WMMAs, so this looks again.
   void addTiming(const analysis::Function &function, rules::Edits &edits) {
     std::vector<hazards::Padding> paddings =
         hazards::findPaddings({program, function, &edits}, settings.rules);

@@ -30,13 +30,13 @@ std::vector<Pos> findAddressTaken(const Text &text) {
 }
 
 /// Adds the edges that tracing found, and drops those that it ruled out.
-void applyTraces(const Births &births, Graph &graph) {
-  for (auto [jump, target] : births.jumps) {
+void applyTraces(const PcReads &pcReads, Graph &graph) {
+  for (auto [jump, target] : pcReads.jumps) {
     const Block &block = graph[graph.blockAt(jump)];
     if (BlockId id = graph.blockStarting(target); id != noBlock && block.hasTransfer())
       graph.transfers[block.target].targets.push_back(id);
   }
-  for (const Decision &decision : births.decisions) {
+  for (const Decision &decision : pcReads.decisions) {
     BlockId id = graph.blockAt(decision.at);
     Block &block = graph.blocks[id];
     if (decision.since < block.begin || block.exit != isa::Class::conditionalBranch ||
@@ -73,17 +73,17 @@ Pos findHiddenSite(const Program &program, const Function &function) {
 Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &object,
                                                     unsigned jobs) {
   auto program = std::make_unique<Program>();
-  auto &[text, births, graph, functions, modes, obstacle, holdsData] = *program;
+  auto &[text, pcReads, graph, functions, modes, immovable, holdsData] = *program;
   TRY_ASSIGN(text, Text::of(object));
   TRY(program->findControlFlow(jobs));
   holdsData = markUnreached(text, graph);
   graph.link(jobs);
-  resolveTargets(text, births, graph, jobs);
-  program->findObstacle();
-  if (obstacle) {
-    markPossiblyLive(text, births, graph);
+  resolveTargets(text, pcReads, graph, jobs);
+  program->findImmovable();
+  if (immovable) {
+    markPossiblyLive(text, pcReads, graph);
     graph.link(jobs);
-    resolveTargets(text, births, graph, jobs);
+    resolveTargets(text, pcReads, graph, jobs);
   }
   functions = findFunctions(text, graph, jobs);
   modes.solve(text, graph, functions, jobs);
@@ -96,17 +96,17 @@ Error Program::findControlFlow(unsigned jobs) {
   std::vector<Pos> restarts;
   for (unsigned round = 0;; ++round) {
     scanText(text, restarts, jobs);
-    births = traceBirths(text, jobs);
+    pcReads = tracePcReads(text, jobs);
     std::vector<Pos> addressTaken = findAddressTaken(text), labels = addressTaken;
-    for (const Birth &birth : births.births)
-      if (birth.kind == Birth::Kind::code)
-        labels.push_back(text.wordAt(birth.address));
-    for (auto [jump, target] : births.jumps)
+    for (const PcRead &read : pcReads.all)
+      if (read.kind == PcRead::Kind::code)
+        labels.push_back(text.wordAt(read.address));
+    for (auto [jump, target] : pcReads.jumps)
       labels.push_back(target);
     graph.split(text, labels, jobs);
 
-    applyTraces(births, graph);
-    std::vector<Pos> missed = markLive(text, births, addressTaken, graph, jobs);
+    applyTraces(pcReads, graph);
+    std::vector<Pos> missed = markLive(text, pcReads, addressTaken, graph, jobs);
     if (missed.empty())
       return Error::success();
     if (round == rescanLimit)
@@ -116,24 +116,23 @@ Error Program::findControlFlow(unsigned jobs) {
   }
 }
 
-void Program::findObstacle() {
+void Program::findImmovable() {
   auto note = [&](Pos at, const char *cause) {
-    if (!obstacle)
-      obstacle = {at, cause};
+    if (!immovable)
+      immovable = {at, cause};
   };
-  for (const Birth &birth : births.births) {
-    if (graph[graph.blockAt(birth.at)].role != Role::live)
+  for (const PcRead &read : pcReads.all) {
+    if (graph[graph.blockAt(read.at)].role != Role::live)
       continue;
-    if (birth.problem)
-      note(birth.at, birth.problem);
-    else if (birth.kind == Birth::Kind::code && birth.address % 4)
-      note(birth.at, "a jump's target is not aligned");
-    else if (birth.readsCode && !birth.relocated &&
-             (holdsData ||
-              graph[graph.blockAt(text.wordHolding(birth.address))].role == Role::dead))
-      note(birth.at, "it may read data that is kept among the code");
-    else if (birth.readsCode && text.object->relocatable && !birth.relocated)
-      note(birth.at, "it reads from the code");
+    if (read.problem)
+      note(read.at, read.problem);
+    else if (read.kind == PcRead::Kind::code && read.address % 4)
+      note(read.at, "a jump's target is not aligned");
+    else if (read.readsCode && !read.relocated &&
+             (holdsData || graph[graph.blockAt(text.wordHolding(read.address))].role == Role::dead))
+      note(read.at, "it may read data that is kept among the code");
+    else if (read.readsCode && text.object->relocatable && !read.relocated)
+      note(read.at, "it reads from the code");
   }
   for (BlockId id : graph.irregular) {
     const Block &block = graph[id];
@@ -147,9 +146,9 @@ void Program::findObstacle() {
     if (branch.target == noPos && !text.relocationIn(branch.at, branch.end()))
       note(branch.at, "its target is not a constant place in the code");
   }
-  for (const Landmark &landmark : text.landmarks)
-    if (landmark.kind == Landmark::Kind::data)
-      note(landmark.begin, "a data symbol lies among the code");
+  for (const CodeSymbol &symbol : text.symbols)
+    if (symbol.kind == CodeSymbol::Kind::data)
+      note(symbol.begin, "a data symbol lies among the code");
   for (const object::Relocation &relocation : text.object->relocations) {
     std::optional<uint64_t> target = absoluteTargetOf(relocation);
     Pos at = target ? text.wordHolding(*target) : noPos;
@@ -178,19 +177,19 @@ Pos Program::onlyPrevious(Pos at) const {
 Owner Program::ownerOf(Pos at) const {
   const Function &function = functionAt(at);
   Owner owner{function.begin, graph[function.endBlock - 1].end};
-  auto after = std::ranges::upper_bound(text.landmarks, at, {}, &Landmark::begin);
-  if (after != text.landmarks.end())
+  auto after = std::ranges::upper_bound(text.symbols, at, {}, &CodeSymbol::begin);
+  if (after != text.symbols.end())
     owner.end = std::min(owner.end, after->begin);
-  if (after != text.landmarks.begin() && after[-1].begin >= owner.begin) {
+  if (after != text.symbols.begin() && after[-1].begin >= owner.begin) {
     owner.begin = after[-1].begin;
-    owner.landmark = text.landmarksIn(owner.begin, owner.begin + 1).data();
+    owner.symbol = text.symbolsIn(owner.begin, owner.begin + 1).data();
   }
   return owner;
 }
 
 std::string Program::nameOf(const Owner &owner) const {
-  return owner.landmark ? owner.landmark->name.str()
-                        : llvm::formatv("code_at_{0:x}", text.addressOf(owner.begin)).str();
+  return owner.symbol ? owner.symbol->name.str()
+                      : llvm::formatv("code_at_{0:x}", text.addressOf(owner.begin)).str();
 }
 
 Place Program::placeOf(Pos at, StringRef rule) const {

@@ -9,17 +9,17 @@
 namespace restep::analysis {
 
 /// What stands in the way of moving the code.
-struct Obstacle {
+struct Immovable {
   Pos at = 0;
   const char *cause = "";
 };
 
 /// The kernel or function that a report names for a piece of code.
 struct Owner {
-  bool isKernel() const { return landmark && landmark->kind == Landmark::Kind::kernel; }
+  bool isKernel() const { return symbol && symbol->kind == CodeSymbol::Kind::kernel; }
 
   Pos begin = 0, end = 0;
-  const Landmark *landmark = nullptr; ///< None in a stripped object's device functions.
+  const CodeSymbol *symbol = nullptr; ///< None in a stripped object's device functions.
 };
 
 class Program {
@@ -59,18 +59,18 @@ public:
   Error checkDecodable() const;
 
   Text text;
-  Births births;
+  PcReads pcReads;
   Graph graph;
   Functions functions;
   ModeFlow modes;
   /// Unset if every code address is accounted for.
-  std::optional<Obstacle> obstacle;
+  std::optional<Immovable> immovable;
   /// Some words among the code may be data.
   bool holdsData = false;
 
 private:
   Error findControlFlow(unsigned jobs);
-  void findObstacle();
+  void findImmovable();
 };
 
 } // namespace restep::analysis

@@ -41,11 +41,11 @@ void coverUncalledFunctions(const analysis::Program &program, analysis::Headroom
         pending.push_back(caller);
       }
   }
-  for (const analysis::Landmark &landmark : program.text.landmarks) {
-    uint32_t function = program.functionIndexAt(landmark.begin);
-    if (landmark.kind == analysis::Landmark::Kind::kernel && callsAnywhere[function])
+  for (const analysis::CodeSymbol &symbol : program.text.symbols) {
+    uint32_t function = program.functionIndexAt(symbol.begin);
+    if (symbol.kind == analysis::CodeSymbol::Kind::kernel && callsAnywhere[function])
       needs[function].cover(
-          byAllocation[program.text.object->kernels[landmark.kernel].descriptor.vgprs()]);
+          byAllocation[program.text.object->kernels[symbol.kernel].descriptor.vgprs()]);
   }
 }
 
@@ -62,14 +62,14 @@ void declareResources(const analysis::Program &program, analysis::Headrooms &hea
 
   const std::vector<object::Kernel> &kernels = program.text.object->kernels;
   changes.kernels.resize(kernels.size());
-  for (const analysis::Landmark &landmark : program.text.landmarks) {
-    if (landmark.kind != analysis::Landmark::Kind::kernel)
+  for (const analysis::CodeSymbol &symbol : program.text.symbols) {
+    if (symbol.kind != analysis::CodeSymbol::Kind::kernel)
       continue;
-    uint32_t function = program.functionIndexAt(landmark.begin);
-    object::ObjectChanges::Resources &declared = changes.kernels[landmark.kernel];
+    uint32_t function = program.functionIndexAt(symbol.begin);
+    object::ObjectChanges::Resources &declared = changes.kernels[symbol.kernel];
     declared.vgprs = needs[function].vgprs;
     declared.scratchBytes = needs[function].scratchBytes;
-    if (const auto &metadata = kernels[landmark.kernel].metadata)
+    if (const auto &metadata = kernels[symbol.kernel].metadata)
       declared.sgprs = sgprCountFor(needs[function], metadata->sgprs, headrooms, function);
   }
 }

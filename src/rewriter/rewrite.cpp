@@ -50,24 +50,24 @@ public:
   }
 
   /// Which words are code is then partly inferred, from clues that new code can change.
-  bool infersCode() const { return program->obstacle || program->holdsData; }
+  bool infersCode() const { return program->immovable || program->holdsData; }
 
   Rewritten result;
 
 private:
   Expected<object::ObjectChanges> chooseLayout(analysis::Headrooms &headrooms) {
     if (options.layout != Layout::preserve) {
-      Error obstacle = checkMovable();
-      if (!obstacle) {
+      Error immovable = checkMovable();
+      if (!immovable) {
         TRY(edit(headrooms));
         Expected<object::ObjectChanges> changes = layout::relocate(jobFor(headrooms));
         if (changes)
           return changes;
-        obstacle = changes.takeError();
+        immovable = changes.takeError();
       }
       if (options.layout)
-        return obstacle;
-      result.costs.fallbackReason = takeFailure(std::move(obstacle)).message();
+        return immovable;
+      result.costs.fallbackReason = takeFailure(std::move(immovable)).message();
     }
 
     result.costs.layout = Layout::preserve;
@@ -96,15 +96,15 @@ private:
   }
 
   Error checkMovable() const {
-    if (!program->obstacle)
+    if (!program->immovable)
       return Error::success();
-    return atPlace(program->placeOf(program->obstacle->at),
-                   refuse("a code address is not accounted for: {0}", program->obstacle->cause));
+    return atPlace(program->placeOf(program->immovable->at),
+                   refuse("a code address is not accounted for: {0}", program->immovable->cause));
   }
 
   layout::PreserveOptions preserveOptions() {
     layout::PreserveOptions preserving;
-    bool isAccounted = !program->obstacle && !options.distrustUnknownTargets;
+    bool isAccounted = !program->immovable && !options.distrustUnknownTargets;
     preserving.knowsEveryTarget = isAccounted || knowsEveryTarget(*program);
     preserving.prefersGateways = options.distrustUnknownTargets;
     if (options.log)

@@ -16,7 +16,7 @@ using rules::Rule;
 /// What a thread finds beside the sites of the function at hand.
 struct Extras {
   std::vector<rules::Notice> notices;
-  /// A timing site can lie in another function than its product.
+  /// A timing site can lie in another function than its WMMA.
   std::vector<rules::Site> strays;
 };
 
@@ -35,13 +35,12 @@ void findTimingSites(const Program &program, const analysis::Function &function,
 
 void findTags(const Program &program, const analysis::Function &function,
               std::vector<rules::Site> &sites) {
-  for (const analysis::Landmark &landmark :
-       program.text.landmarksIn(function.begin, function.end)) {
-    if (landmark.kind != analysis::Landmark::Kind::kernel)
+  for (const analysis::CodeSymbol &symbol : program.text.symbolsIn(function.begin, function.end)) {
+    if (symbol.kind != analysis::CodeSymbol::Kind::kernel)
       continue;
-    const auto &metadata = program.text.object->kernels[landmark.kernel].metadata;
+    const auto &metadata = program.text.object->kernels[symbol.kernel].metadata;
     if (metadata && !metadata->revision.empty() && metadata->revision != "A0")
-      sites.push_back({landmark.begin, Rule::revisionTag});
+      sites.push_back({symbol.begin, Rule::revisionTag});
   }
 }
 

@@ -29,9 +29,9 @@ bool isConstantTable(const object::Section &section) {
 
 } // namespace
 
-OriginFinder::OriginFinder(const Text &text, const Births &births, const Graph &graph,
+OriginFinder::OriginFinder(const Text &text, const PcReads &pcReads, const Graph &graph,
                            int64_t budget)
-    : budget(budget), text(text), births(births), graph(graph),
+    : budget(budget), text(text), pcReads(pcReads), graph(graph),
       lastQuestions(std::min(std::bit_ceil(2 * graph.blocks.size()), nearbyBlocks)) {}
 
 Origins OriginFinder::find(Pos at, const Operand &pair) {
@@ -143,7 +143,7 @@ void OriginFinder::explain(const Query &query, Pos at, const Inst &inst, unsigne
 
 /// Whether the instruction at `at` completes a known address, however it is reached.
 bool OriginFinder::isDefinition(BlockId block, Pos at) {
-  ArrayRef<Definition> definitions = births.definitionsAt(at);
+  ArrayRef<Definition> definitions = pcReads.definitionsAt(at);
   if (definitions.size() != 1)
     return false;
   Pos since = definitions[0].since, end = at + 1;
@@ -169,7 +169,7 @@ void OriginFinder::loadFromTable(Pos at, const Inst &load) {
   while (writer != noPos && !writtenWithin(text.decode(writer), load.operand(1)))
     writer = text.sgprWriters.previous(block.begin, writer);
   ArrayRef<Definition> base =
-      writer == noPos ? ArrayRef<Definition>() : births.definitionsAt(writer);
+      writer == noPos ? ArrayRef<Definition>() : pcReads.definitionsAt(writer);
   if (base.size() != 1 || base[0].since < block.begin)
     return;
 

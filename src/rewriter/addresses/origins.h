@@ -26,7 +26,7 @@ struct Origins {
 
 class OriginFinder {
 public:
-  OriginFinder(const Text &text, const Births &births, const Graph &graph, int64_t budget);
+  OriginFinder(const Text &text, const PcReads &pcReads, const Graph &graph, int64_t budget);
 
   /// The origins of the value in `pair` just before `at`.
   Origins find(Pos at, const isa::Operand &pair);
@@ -50,7 +50,7 @@ private:
   bool sumsInVgpr(const Query &query, Pos at, const isa::Operand &vgpr) const;
 
   const Text &text;
-  const Births &births;
+  const PcReads &pcReads;
   const Graph &graph;
   Origins found;
   llvm::SmallVector<Query> pending;

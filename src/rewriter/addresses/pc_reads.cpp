@@ -19,7 +19,7 @@ Pos lookBack(const Text &text, Pos at) {
   for (unsigned count = 0; count < lookBackLimit && !text.directTargets[at]; ++count) {
     Pos previous = text.starts.previous(floor, at);
     if (previous == noPos || !text.eventsIn(previous, at).empty() ||
-        !text.landmarksIn(at, at + 1).empty())
+        !text.symbolsIn(at, at + 1).empty())
       break;
     at = previous;
   }
@@ -36,9 +36,9 @@ bool isAddedTo(const Text &text, Pos at, const isa::Operand &pair) {
   return false;
 }
 
-/// Most births are a compiler's address of data, or of a function that it calls or parks at once.
+/// Most pcReads are a compiler's address of data, or of a function that it calls or parks at once.
 /// One look at those finds what tracing would.
-bool matchCompilerIdiom(const Text &text, const Event &event, Births &out) {
+bool matchCompilerIdiom(const Text &text, const Event &event, PcReads &out) {
   Pos add = event.end(), at = add + 3;
   isa::Operand pair = isa::sgpr(text.word(event.at) >> 16 & 0x7e, 2);
   if (event.kind != Class::getPc || at >= text.limit() || text.object->relocatable ||
@@ -48,7 +48,7 @@ bool matchCompilerIdiom(const Text &text, const Event &event, Births &out) {
   Pos entry = text.wordHolding(address);
   const object::Section *section = entry == noPos ? text.object->sectionAt(address) : nullptr;
   if (section && !section->isCode() && !isAddedTo(text, at, pair)) {
-    out.births.push_back({event.at, Birth::Kind::data, false, false, false, address});
+    out.pcReads.push_back({event.at, PcRead::Kind::data, false, false, false, address});
     out.definitions.push_back({add, event.at, address});
     return true;
   }
@@ -64,24 +64,24 @@ bool matchCompilerIdiom(const Text &text, const Event &event, Births &out) {
   bool isCalled = use.op == Op::s_swap_pc_i64 && use.operand(1) == pair;
   if (!isCalled && parked < 2)
     return false;
-  out.births.push_back({event.at, Birth::Kind::code, parked > 0, false, false, address});
+  out.pcReads.push_back({event.at, PcRead::Kind::code, parked > 0, false, false, address});
   out.definitions.push_back({add, event.at, address});
   if (isCalled)
     out.jumps.emplace_back(at, entry);
   return true;
 }
 
-void traceBirth(const Text &text, const Event &event, Births &out) {
+void traceBirth(const Text &text, const Event &event, PcReads &out) {
   if (matchCompilerIdiom(text, event, out))
     return;
   size_t definitions = out.definitions.size();
-  Birth birth = followBirth(text, event, event.at, out);
+  PcRead read = followPcRead(text, event, event.at, out);
   // The offset may have been put in a register beforehand.
-  if (Pos from = birth.problem ? lookBack(text, event.at) : event.at; from != event.at) {
+  if (Pos from = read.problem ? lookBack(text, event.at) : event.at; from != event.at) {
     out.definitions.resize(definitions);
-    birth = followBirth(text, event, from, out);
+    read = followPcRead(text, event, from, out);
   }
-  out.births.push_back(birth);
+  out.pcReads.push_back(read);
 }
 
 template <typename T> void sortUnique(std::vector<T> &items, auto key) {
@@ -95,8 +95,8 @@ template <typename T> void sortUnique(std::vector<T> &items, auto key) {
 bool isFunctionEntry(const Text &text, Pos at) {
   if (text.functionSymbols.contains(at))
     return true;
-  auto after = std::ranges::upper_bound(text.landmarks, at, {}, &Landmark::begin);
-  bool insideSymbol = after != text.landmarks.begin() && at < after[-1].end;
+  auto after = std::ranges::upper_bound(text.symbols, at, {}, &CodeSymbol::begin);
+  bool insideSymbol = after != text.symbols.begin() && at < after[-1].end;
   if (insideSymbol || !text.starts[at] || text.word(at) == isa::nopWord)
     return false;
   if (Class kind = text.decode(at).info().kind; kind == Class::invalid || kind == Class::padding)
@@ -114,9 +114,9 @@ bool isFunctionEntry(const Text &text, Pos at) {
          kind == Class::addPc;
 }
 
-Births traceBirths(const Text &text, unsigned jobs) {
+PcReads tracePcReads(const Text &text, unsigned jobs) {
   constexpr size_t batch = 8192;
-  std::vector<Births> parts((text.events.size() + batch - 1) / batch);
+  std::vector<PcReads> parts((text.events.size() + batch - 1) / batch);
   parallelDo(parts.size(), jobs, [&](size_t index, unsigned) {
     for (const Event &event :
          ArrayRef<Event>(text.events).drop_front(index * batch).take_front(batch))
@@ -124,9 +124,9 @@ Births traceBirths(const Text &text, unsigned jobs) {
         traceBirth(text, event, parts[index]);
   });
 
-  Births all;
-  for (const Births &part : parts) {
-    llvm::append_range(all.births, part.births);
+  PcReads all;
+  for (const PcReads &part : parts) {
+    llvm::append_range(all.pcReads, part.pcReads);
     llvm::append_range(all.definitions, part.definitions);
     llvm::append_range(all.decisions, part.decisions);
     llvm::append_range(all.jumps, part.jumps);
@@ -139,12 +139,12 @@ Births traceBirths(const Text &text, unsigned jobs) {
   return all;
 }
 
-const Birth *Births::find(Pos at) const {
-  auto found = std::ranges::lower_bound(births, at, {}, &Birth::at);
-  return found != births.end() && found->at == at ? &*found : nullptr;
+const PcRead *PcReads::find(Pos at) const {
+  auto found = std::ranges::lower_bound(pcReads, at, {}, &PcRead::at);
+  return found != pcReads.end() && found->at == at ? &*found : nullptr;
 }
 
-ArrayRef<Definition> Births::definitionsAt(Pos at) const {
+ArrayRef<Definition> PcReads::definitionsAt(Pos at) const {
   auto range = std::ranges::equal_range(definitions, at, {}, &Definition::at);
   return {std::to_address(range.begin()), range.size()};
 }

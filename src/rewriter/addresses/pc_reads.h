@@ -12,7 +12,7 @@
 namespace restep::analysis {
 
 /// An s_get_pc_i64, or the return address of an s_call_i64.
-struct Birth {
+struct PcRead {
   enum class Kind : uint8_t {
     harmless,    ///< Unused, a plain return address, or only prefetched from.
     data,        ///< Every value computed from it must stay as it is.
@@ -48,20 +48,20 @@ struct Decision {
   bool isTaken = false;
 };
 
-struct Births {
-  const Birth *find(Pos at) const;
+struct PcReads {
+  const PcRead *find(Pos at) const;
   ArrayRef<Definition> definitionsAt(Pos at) const;
 
-  std::vector<Birth> births;           ///< By position.
+  std::vector<PcRead> pcReads;         ///< By position.
   std::vector<Definition> definitions; ///< By position.
   std::vector<Decision> decisions;
   /// Indirect jumps and calls, each with code that it was seen to go to. Sorted.
   std::vector<std::pair<Pos, Pos>> jumps;
-  /// PC-relative relocations, each with the birth that it counts from.
+  /// PC-relative relocations, each with the read that it counts from.
   std::vector<std::pair<const object::Relocation *, Pos>> relocations;
 };
 
-Births traceBirths(const Text &text, unsigned jobs);
+PcReads tracePcReads(const Text &text, unsigned jobs);
 
 /// Whether a function seems to start here: it has a symbol, or else nothing falls into it.
 bool isFunctionEntry(const Text &text, Pos at);

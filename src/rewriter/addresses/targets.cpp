@@ -27,8 +27,8 @@ struct Callee {
 
 class Resolver {
 public:
-  Resolver(const Text &text, const Births &births, Graph &graph)
-      : text(text), births(births), graph(graph), origins(graph.transfers.size()),
+  Resolver(const Text &text, const PcReads &pcReads, Graph &graph)
+      : text(text), pcReads(pcReads), graph(graph), origins(graph.transfers.size()),
         budget(int64_t{text.limit()} * 4 + (1 << 20)) {}
 
   /// Returns whether it found a target that the graph lacked.
@@ -90,7 +90,7 @@ private:
     constexpr size_t batch = 16;
     const int64_t steps = int64_t{text.limit()} * 16 + (1 << 22);
     size_t batches = llvm::divideCeil(origins.size(), batch);
-    std::vector<OriginFinder> finders(workersFor(batches, jobs), {text, births, graph, steps});
+    std::vector<OriginFinder> finders(workersFor(batches, jobs), {text, pcReads, graph, steps});
     parallelDo(batches, jobs, [&](size_t first, unsigned worker) {
       for (size_t index = first * batch; index < std::min(origins.size(), (first + 1) * batch);
            ++index) {
@@ -232,7 +232,7 @@ private:
   }
 
   const Text &text;
-  const Births &births;
+  const PcReads &pcReads;
   Graph &graph;
   std::vector<Origins> origins;
   llvm::DenseMap<BlockId, std::optional<unsigned>> linkRegisters;
@@ -243,8 +243,8 @@ private:
 
 } // namespace
 
-void resolveTargets(const Text &text, const Births &births, Graph &graph, unsigned jobs) {
-  Resolver resolver(text, births, graph);
+void resolveTargets(const Text &text, const PcReads &pcReads, Graph &graph, unsigned jobs) {
+  Resolver resolver(text, pcReads, graph);
   unsigned pass = 0;
   do {
     if (resolver.findOrigins(jobs))

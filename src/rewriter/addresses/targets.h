@@ -11,6 +11,6 @@
 namespace restep::analysis {
 
 /// Fills in every Transfer of a linked graph, and leaves it linked.
-void resolveTargets(const Text &text, const Births &births, Graph &graph, unsigned jobs);
+void resolveTargets(const Text &text, const PcReads &pcReads, Graph &graph, unsigned jobs);
 
 } // namespace restep::analysis

@@ -33,21 +33,21 @@ uint64_t linkedValue(const object::Relocation &relocation) {
 
 class Tracer {
 public:
-  Tracer(const Text &text, const Event &event, Births &out) : text(text), event(event), out(out) {
-    birth.at = event.at;
+  Tracer(const Text &text, const Event &event, PcReads &out) : text(text), event(event), out(out) {
+    read.at = event.at;
   }
 
-  /// Starts at `from`, which falls straight through to the birth.
-  Birth trace(Pos from) {
+  /// Starts at `from`, which falls straight through to the read.
+  PcRead trace(Pos from) {
     since = from;
     paths.push_back({from});
-    while (!paths.empty() && !birth.problem) {
+    while (!paths.empty() && !read.problem) {
       Path path = paths.pop_back_val();
       while (step(path)) {
       }
     }
     conclude();
-    return birth;
+    return read;
   }
 
 private:
@@ -66,27 +66,27 @@ private:
   }
 
   void fail(const char *problem) {
-    if (!birth.problem)
-      birth.problem = problem;
+    if (!read.problem)
+      read.problem = problem;
   }
 
   /// One correction must serve every use.
-  void decide(Birth::Kind kind, uint64_t address) {
-    if (birth.kind != Birth::Kind::harmless &&
-        (kind != birth.kind || (kind == Birth::Kind::code && address != birth.address)))
+  void decide(PcRead::Kind kind, uint64_t address) {
+    if (read.kind != PcRead::Kind::harmless &&
+        (kind != read.kind || (kind == PcRead::Kind::code && address != read.address)))
       fail("one PC value leads to several places that would move apart");
-    birth.kind = kind;
-    if (!birth.readsCode)
-      birth.address = address;
+    read.kind = kind;
+    if (!read.readsCode)
+      read.address = address;
   }
 
   bool isSettled(const Value &value) const {
-    if (!value.isAddress() || !inCode(value.bits) || birth.kind == Birth::Kind::data)
+    if (!value.isAddress() || !inCode(value.bits) || read.kind == PcRead::Kind::data)
       return true;
     auto isSame = [&](const Value &other) { return other.bits == value.bits; };
     return value.kind != Value::Kind::derived &&
            (event.kind == Class::call ||
-            (birth.kind == Birth::Kind::code && birth.address == value.bits) ||
+            (read.kind == PcRead::Kind::code && read.address == value.bits) ||
             ((llvm::any_of(stored, isSame) || llvm::any_of(parked, isSame)) &&
              isEntry(value.bits)));
   }
@@ -157,9 +157,10 @@ private:
     return true;
   }
 
-  /// Calls are most births. Once a function's address is called or parked, nothing more is learned.
+  /// Calls are most pcReads. Once a function's address is called or parked, nothing more is
+  /// learned.
   bool holdsOnlyFunctionAddress(const Values &values) const {
-    if (!latest || (birth.kind != Birth::Kind::code && parked.empty()))
+    if (!latest || (read.kind != PcRead::Kind::code && parked.empty()))
       return false;
     Pos entry = text.wordAt(*latest);
     return llvm::all_of(values.slots,
@@ -180,7 +181,7 @@ private:
     Values::Effect effect = path.values.execute(
         inst, at, relocation ? std::optional(linkedValue(*relocation)) : std::nullopt);
     if (relocation && inst.has(isa::sums) && path.values.anyAddressIn(inst.operand(0))) {
-      birth.relocated = true;
+      read.relocated = true;
       out.relocations.emplace_back(relocation, event.at);
     }
     if (effect.enteredVgpr)
@@ -242,7 +243,7 @@ private:
       fail("a jump's target is the PC plus an amount that is not constant");
     if (!address)
       return noPos;
-    decide(inCode(*address) ? Birth::Kind::code : Birth::Kind::data, *address);
+    decide(inCode(*address) ? PcRead::Kind::code : PcRead::Kind::data, *address);
     Pos target = text.wordAt(*address);
     if (event.kind == Class::call)
       return noPos;
@@ -273,52 +274,52 @@ private:
                             ? inst.operand(inst.fields().size() - 1).code == isa::code::null
                             : base.isVgpr();
     std::optional<uint64_t> exact = nothingAdded ? values.addressIn(base) : std::nullopt;
-    decide(Birth::Kind::data, exact ? *exact + inst.memoryOffset() : value.bits);
+    decide(PcRead::Kind::data, exact ? *exact + inst.memoryOffset() : value.bits);
     if (exact && inCode(*exact + inst.memoryOffset()))
       fail("it reads data that is kept among the code");
-    birth.readsCode = inCode(birth.address);
+    read.readsCode = inCode(read.address);
   }
 
   /// Judges the values that went out of sight.
   void conclude() {
-    using enum Birth::Kind;
+    using enum PcRead::Kind;
     if (event.kind == Class::call) {
-      if (latest || birth.kind == data)
+      if (latest || read.kind == data)
         fail("it computes with a return address");
-      birth.kind = harmless;
-    } else if (birth.kind == harmless) {
+      read.kind = harmless;
+    } else if (read.kind == harmless) {
       if (!prefetched || !stored.empty()) {
         stored.append(left);
         stored.append(parked);
       }
       for (const Value &value : stored)
         judgeUnseen(value);
-      if (birth.kind == harmless && latest && !inCode(*latest))
+      if (read.kind == harmless && latest && !inCode(*latest))
         decide(data, *latest);
-    } else if (birth.kind == code) {
+    } else if (read.kind == code) {
       stored.append(parked);
-      birth.escapes = !stored.empty();
+      read.escapes = !stored.empty();
       for (const Value &value : stored)
-        if (value.bits != birth.address)
+        if (value.bits != read.address)
           judgeUnseen(value);
     }
-    if (birth.problem)
-      birth.kind = unaccounted;
+    if (read.problem)
+      read.kind = unaccounted;
   }
 
   void judgeUnseen(const Value &value) {
     if (!inCode(value.bits))
-      return decide(Birth::Kind::data, value.bits);
+      return decide(PcRead::Kind::data, value.bits);
     if (value.kind == Value::Kind::derived || !isEntry(value.bits))
       return fail("an address inside the code is handed on, and is not a function's");
-    decide(Birth::Kind::code, value.bits);
-    birth.escapes = true;
+    decide(PcRead::Kind::code, value.bits);
+    read.escapes = true;
   }
 
   const Text &text;
   const Event &event;
-  Births &out;
-  Birth birth;
+  PcReads &out;
+  PcRead read;
   Pos since = 0;
   unsigned steps = 0, additions = 0, lowAdditions = 0;
   bool prefetched = false;
@@ -332,7 +333,7 @@ private:
 
 } // namespace
 
-Birth followBirth(const Text &text, const Event &event, Pos from, Births &out) {
+PcRead followPcRead(const Text &text, const Event &event, Pos from, PcReads &out) {
   return Tracer(text, event, out).trace(from);
 }
 

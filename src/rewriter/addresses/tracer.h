@@ -5,7 +5,7 @@
 
 namespace restep::analysis {
 
-/// Starts at `from`, which falls straight through to `event`. Adds all but the birth to `out`.
-Birth followBirth(const Text &text, const Event &event, Pos from, Births &out);
+/// Starts at `from`, which falls straight through to `event`. Adds all but the read to `out`.
+PcRead followPcRead(const Text &text, const Event &event, Pos from, PcReads &out);
 
 } // namespace restep::analysis

@@ -243,7 +243,7 @@ void Values::spread(const Inst &inst, Effect &effect) {
 
   for (size_t index = 0; index < results.size(); ++index) {
     Slot result = results[index];
-    // A choice between two addresses of one birth is more than one correction can serve.
+    // A choice between two addresses of one read is more than one correction can serve.
     for (const Slot &earlier : ArrayRef(results).take_front(index))
       if (earlier.code == result.code && earlier.value.bits != result.value.bits)
         result.value.kind = Kind::derived;

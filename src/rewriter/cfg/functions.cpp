@@ -11,8 +11,8 @@ bool jumpsByArithmetic(const Graph &graph, const Transfer &transfer) {
 }
 
 bool isInTrampoline(const Text &text, Pos at) {
-  auto after = std::ranges::upper_bound(text.landmarks, at, {}, &Landmark::begin);
-  return after != text.landmarks.begin() && at < after[-1].end && isTrampoline(after[-1]);
+  auto after = std::ranges::upper_bound(text.symbols, at, {}, &CodeSymbol::begin);
+  return after != text.symbols.begin() && at < after[-1].end && isTrampoline(after[-1]);
 }
 
 /// What holds blocks together in one function, other than falling through.
@@ -40,9 +40,9 @@ struct Ties {
           untied.push_back(id);
       }
     }
-    for (const Landmark &landmark : text.landmarks)
-      if (landmark.end > landmark.begin)
-        tie(graph.blockAt(landmark.begin), graph.blockAt(landmark.end - 1));
+    for (const CodeSymbol &symbol : text.symbols)
+      if (symbol.end > symbol.begin)
+        tie(graph.blockAt(symbol.begin), graph.blockAt(symbol.end - 1));
   }
 
   void tie(BlockId first, BlockId second) {
@@ -62,8 +62,8 @@ void trimPadding(const Text &text, const Graph &graph, Function &function) {
     --last;
   function.begin = graph[function.firstBlock].begin;
   function.end = last > function.firstBlock ? graph[last - 1].end : function.begin;
-  for (const Landmark &landmark : text.landmarksIn(function.begin, function.end))
-    function.end = std::max(function.end, landmark.end);
+  for (const CodeSymbol &symbol : text.symbolsIn(function.begin, function.end))
+    function.end = std::max(function.end, symbol.end);
 }
 
 std::vector<Function> group(const Text &text, const Ties &ties, Graph &graph) {

@@ -41,10 +41,10 @@ void Graph::split(const Text &scanned, ArrayRef<Pos> labels, unsigned jobs) {
   for (const std::vector<BlockId> &part : found)
     llvm::append_range(irregular, part);
 
-  for (const Landmark &landmark : scanned.landmarks) {
-    Block &block = blocks[blockAt(landmark.begin)];
-    block.startsKernel |= landmark.kind == Landmark::Kind::kernel;
-    block.hasSymbol |= landmark.kind != Landmark::Kind::data;
+  for (const CodeSymbol &symbol : scanned.symbols) {
+    Block &block = blocks[blockAt(symbol.begin)];
+    block.startsKernel |= symbol.kind == CodeSymbol::Kind::kernel;
+    block.hasSymbol |= symbol.kind != CodeSymbol::Kind::data;
   }
   for (BlockId id : irregular) {
     Block &block = blocks[id];
@@ -64,10 +64,10 @@ void Graph::findLeaders(ArrayRef<Pos> labels) {
   llvm::for_each(labels, lead);
   for (const CodeSection &section : text->sections)
     lead(section.begin);
-  for (const Landmark &landmark : text->landmarks) {
-    lead(landmark.begin);
-    if (landmark.kind == Landmark::Kind::data)
-      lead(landmark.end);
+  for (const CodeSymbol &symbol : text->symbols) {
+    lead(symbol.begin);
+    if (symbol.kind == CodeSymbol::Kind::data)
+      lead(symbol.end);
   }
   for (const Event &event : events) {
     if (event.isRun())
@@ -167,8 +167,8 @@ void Graph::addTransfer(BlockId id) {
 }
 
 bool Graph::isContinuation(BlockId id) const {
-  return llvm::none_of(text->landmarksIn(blocks[id].begin, blocks[id].begin + 1),
-                       [](const Landmark &landmark) { return landmark.isGlobal; });
+  return llvm::none_of(text->symbolsIn(blocks[id].begin, blocks[id].begin + 1),
+                       [](const CodeSymbol &symbol) { return symbol.isGlobal; });
 }
 
 void Graph::link(unsigned jobs) {

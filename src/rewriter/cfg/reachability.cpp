@@ -22,17 +22,17 @@ std::optional<isa::Operand> gatewayPairOf(const Text &text, const Block &block) 
 
 /// Several far jumps can share one gateway: each reads the PC and branches to it. Taken literally,
 /// each would seem to lead to the targets of all.
-void bypassGateway(const Text &text, const Births &births, Graph &graph, BlockId id) {
+void bypassGateway(const Text &text, const PcReads &pcReads, Graph &graph, BlockId id) {
   Block &block = graph.blocks[id];
   ArrayRef<Event> events = graph.eventsOf(id);
   if (block.exit != Class::branch || block.target == noBlock || events.size() < 2 ||
       events.end()[-2].kind != Class::getPc || events.end()[-2].end() != events.back().at)
     return;
   Block &gateway = graph.blocks[block.target];
-  const Birth &birth = *births.find(events.end()[-2].at);
-  BlockId target = graph.blockStarting(text.wordAt(birth.address));
-  if (birth.kind != Birth::Kind::code || target == noBlock ||
-      gatewayPairOf(text, gateway) != text.decode(birth.at).operand(0))
+  const PcRead &read = *pcReads.find(events.end()[-2].at);
+  BlockId target = graph.blockStarting(text.wordAt(read.address));
+  if (read.kind != PcRead::Kind::code || target == noBlock ||
+      gatewayPairOf(text, gateway) != text.decode(read.at).operand(0))
     return;
   if (gateway.role == Role::unreached)
     gateway.role = Role::gateway;
@@ -76,9 +76,9 @@ void markWithin(Graph &graph, BlockId first, BlockId end, std::vector<BlockId> &
 std::vector<BlockId> sharesOf(const Text &text, const Graph &graph) {
   std::vector<BlockId> cuts = {0};
   Pos last = 0;
-  for (const Landmark &landmark : text.landmarks)
-    if (landmark.begin - last >= batchWords)
-      cuts.push_back(graph.blockAt(last = landmark.begin));
+  for (const CodeSymbol &symbol : text.symbols)
+    if (symbol.begin - last >= batchWords)
+      cuts.push_back(graph.blockAt(last = symbol.begin));
   cuts.push_back(graph.blocks.size());
   return cuts;
 }
@@ -94,7 +94,7 @@ bool isPadding(const Text &text, const Block &block) {
 
 } // namespace
 
-std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> addressTaken,
+std::vector<Pos> markLive(const Text &text, const PcReads &pcReads, ArrayRef<Pos> addressTaken,
                           Graph &graph, unsigned jobs) {
   std::vector<Pos> missed;
   std::vector<BlockId> pending;
@@ -113,10 +113,10 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
     }
   };
 
-  for (const Landmark &landmark : text.landmarks)
-    if (landmark.kind != Landmark::Kind::data && landmark.name != gatewaySymbol &&
-        !isTrampoline(landmark))
-      reachWord(landmark.begin, false);
+  for (const CodeSymbol &symbol : text.symbols)
+    if (symbol.kind != CodeSymbol::Kind::data && symbol.name != gatewaySymbol &&
+        !isTrampoline(symbol))
+      reachWord(symbol.begin, false);
   for (Pos at : addressTaken)
     reachWord(at, true);
 
@@ -135,11 +135,11 @@ std::vector<Pos> markLive(const Text &text, const Births &births, ArrayRef<Pos> 
     const Block &block = graph[id];
     if (block.readsPc) {
       for (const Event &event : graph.eventsOf(id)) {
-        const Birth *birth = event.kind == Class::getPc ? births.find(event.at) : nullptr;
-        if (birth && birth->kind == Birth::Kind::code)
-          reachWord(text.wordAt(birth->address), birth->escapes);
+        const PcRead *read = event.kind == Class::getPc ? pcReads.find(event.at) : nullptr;
+        if (read && read->kind == PcRead::Kind::code)
+          reachWord(text.wordAt(read->address), read->escapes);
       }
-      bypassGateway(text, births, graph, id);
+      bypassGateway(text, pcReads, graph, id);
     }
     if (block.exit == Class::call || (block.branches() && block.target == noBlock))
       reachWord(graph.lastEventOf(id).target, false);
@@ -155,11 +155,11 @@ bool markUnreached(const Text &text, Graph &graph) {
   std::span<Block> blocks = graph.blocks;
   bool holdsData = false;
   Pos covered = 0;
-  for (const Landmark &landmark : text.landmarks) {
-    if (landmark.kind != Landmark::Kind::data)
+  for (const CodeSymbol &symbol : text.symbols) {
+    if (symbol.kind != CodeSymbol::Kind::data)
       continue;
     holdsData = true;
-    for (Pos at = std::max(covered, landmark.begin); at < landmark.end; at = covered) {
+    for (Pos at = std::max(covered, symbol.begin); at < symbol.end; at = covered) {
       Block &block = blocks[graph.blockAt(at)];
       covered = block.end;
       if (block.role == Role::unreached)
@@ -187,15 +187,15 @@ bool markUnreached(const Text &text, Graph &graph) {
   return holdsData;
 }
 
-void markPossiblyLive(const Text &text, const Births &births, Graph &graph) {
+void markPossiblyLive(const Text &text, const PcReads &pcReads, Graph &graph) {
   std::span<Block> blocks = graph.blocks;
   Bitmap tables(text.limit());
-  for (const Birth &birth : births.births)
-    if (Pos at = text.wordHolding(birth.address); at != noPos && birth.readsCode)
+  for (const PcRead &read : pcReads.all)
+    if (Pos at = text.wordHolding(read.address); at != noPos && read.readsCode)
       tables.set(at);
-  for (const Landmark &landmark : text.landmarks)
-    if (landmark.kind == Landmark::Kind::data)
-      tables.set(landmark.begin);
+  for (const CodeSymbol &symbol : text.symbols)
+    if (symbol.kind == CodeSymbol::Kind::data)
+      tables.set(symbol.begin);
 
   // Backwards, since code runs without a fault only if what it falls into does.
   for (BlockId id = blocks.size(); id--;) {

@@ -126,10 +126,10 @@ private:
 /// The stretches of code between the places where an instruction must start.
 std::vector<Range> rangesOf(const Text &text, ArrayRef<Pos> restarts) {
   std::vector<Pos> breaks = restarts;
-  for (const Landmark &landmark : text.landmarks) {
-    breaks.push_back(landmark.begin);
-    if (landmark.kind == Landmark::Kind::data)
-      breaks.push_back(landmark.end);
+  for (const CodeSymbol &symbol : text.symbols) {
+    breaks.push_back(symbol.begin);
+    if (symbol.kind == CodeSymbol::Kind::data)
+      breaks.push_back(symbol.end);
   }
   if (!std::ranges::is_sorted(breaks))
     llvm::sort(breaks);

@@ -8,7 +8,7 @@
 
 namespace restep::analysis {
 
-/// Scans from each landmark, and from each of `restarts`, to the next.
+/// Scans from each symbol, and from each of `restarts`, to the next.
 void scanText(Text &text, ArrayRef<Pos> restarts, unsigned jobs);
 
 } // namespace restep::analysis

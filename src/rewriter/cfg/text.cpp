@@ -10,7 +10,7 @@ Expected<Text> Text::of(const object::CodeObject &object) {
   Text text;
   text.object = &object;
   TRY(text.findSections());
-  text.findLandmarks();
+  text.findSymbols();
   for (const object::Relocation &relocation : object.relocations) {
     if (Pos at = text.wordHolding(relocation.address); at != noPos)
       text.relocations.emplace_back(at, &relocation);
@@ -63,11 +63,11 @@ Error Text::findSections() {
   return Error::success();
 }
 
-void Text::findLandmarks() {
-  using enum Landmark::Kind;
+void Text::findSymbols() {
+  using enum CodeSymbol::Kind;
   for (uint32_t index = 0; index < object->kernels.size(); ++index)
     if (Pos entry = wordAt(object->kernels[index].entry); entry != noPos)
-      landmarks.push_back({entry, entry, kernel, true, index, object->kernels[index].name});
+      symbols.push_back({entry, entry, kernel, true, index, object->kernels[index].name});
 
   for (const auto &symbol : object->symbols.empty() ? object->dynamicSymbols : object->symbols) {
     bool isGlobal = symbol.binding != llvm::ELF::STB_LOCAL;
@@ -81,15 +81,15 @@ void Text::findLandmarks() {
       continue;
     uint64_t room = sectionOf(begin).end - begin;
     Pos end = begin + std::min(room, symbol.size / 4 + (symbol.size % 4 != 0));
-    landmarks.push_back({begin, end, isData ? data : function, isGlobal, 0, symbol.name});
+    symbols.push_back({begin, end, isData ? data : function, isGlobal, 0, symbol.name});
   }
-  std::ranges::sort(landmarks, {}, [](const Landmark &landmark) {
-    return std::tuple(landmark.begin, landmark.kind, !landmark.isGlobal, landmark.name);
+  std::ranges::sort(symbols, {}, [](const CodeSymbol &symbol) {
+    return std::tuple(symbol.begin, symbol.kind, !symbol.isGlobal, symbol.name);
   });
-  functionSymbols.reserve(landmarks.size());
-  for (const Landmark &landmark : landmarks)
-    if (landmark.kind != data)
-      functionSymbols.insert(landmark.begin);
+  functionSymbols.reserve(symbols.size());
+  for (const CodeSymbol &symbol : symbols)
+    if (symbol.kind != data)
+      functionSymbols.insert(symbol.begin);
 }
 
 Pos Text::wordHolding(uint64_t address) const {
@@ -107,9 +107,9 @@ ArrayRef<Event> Text::eventsIn(Pos begin, Pos end) const {
   return {std::to_address(first), std::to_address(last)};
 }
 
-ArrayRef<Landmark> Text::landmarksIn(Pos begin, Pos end) const {
-  auto first = std::ranges::lower_bound(landmarks, begin, {}, &Landmark::begin), last = first;
-  while (last != landmarks.end() && last->begin < end)
+ArrayRef<CodeSymbol> Text::symbolsIn(Pos begin, Pos end) const {
+  auto first = std::ranges::lower_bound(symbols, begin, {}, &CodeSymbol::begin), last = first;
+  while (last != symbols.end() && last->begin < end)
     ++last;
   return {std::to_address(first), std::to_address(last)};
 }

@@ -30,7 +30,7 @@ struct Event {
 };
 
 /// A kernel, or a symbol for a function or for data, within the code.
-struct Landmark {
+struct CodeSymbol {
   enum class Kind : uint8_t { kernel, function, data };
   Pos begin = 0, end = 0; ///< Equal if it has no size.
   Kind kind{};
@@ -66,8 +66,8 @@ public:
   }
 
   ArrayRef<Event> eventsIn(Pos begin, Pos end) const;
-  /// The landmarks that begin in this range.
-  ArrayRef<Landmark> landmarksIn(Pos begin, Pos end) const;
+  /// The symbols that begin in this range.
+  ArrayRef<CodeSymbol> symbolsIn(Pos begin, Pos end) const;
   /// A relocation that patches one of these words, if any does.
   const object::Relocation *relocationIn(Pos begin, Pos end) const {
     auto first = std::ranges::partition_point(
@@ -80,7 +80,7 @@ public:
   const object::CodeObject *object = nullptr;
   std::vector<CodeSection> sections;          ///< By position.
   std::vector<CodeSection> sectionsByAddress; ///< The same ones.
-  std::vector<Landmark> landmarks;            ///< By position, kernels first.
+  std::vector<CodeSymbol> symbols;            ///< By position, kernels first.
   llvm::DenseSet<Pos> functionSymbols;        ///< Where kernels and functions with symbols begin.
 
   // Filled by scanText().
@@ -93,7 +93,7 @@ public:
 
 private:
   Error findSections();
-  void findLandmarks();
+  void findSymbols();
 
   std::vector<std::pair<Pos, const object::Relocation *>> relocations; ///< In the code. Sorted.
   std::vector<std::pair<uint64_t, uint64_t>> pointers;                 ///< Sorted.

@@ -60,7 +60,7 @@ bool mayBeCalledFromOutside(const Program &program, uint32_t index) {
                                 program.functions.callers[program.functions.anywhere()].empty())))
       return true;
     if (object.relocatable && block.hasSymbol && !block.startsKernel &&
-        program.text.landmarksIn(block.begin, block.begin + 1)[0].isGlobal)
+        program.text.symbolsIn(block.begin, block.begin + 1)[0].isGlobal)
       return true;
   }
   return false;
@@ -153,10 +153,10 @@ void Headrooms::solveAround(uint32_t start) {
     if (index == functions.anywhere())
       continue;
     const Function &function = functions.all[index];
-    ArrayRef<Landmark> landmarks = program.text.landmarksIn(function.begin, function.end);
-    for (const Landmark &landmark : landmarks) {
-      if (landmark.kind == Landmark::Kind::kernel)
-        share(rooms[index], headroomOf(object.kernels[landmark.kernel], named[index]));
+    ArrayRef<CodeSymbol> symbols = program.text.symbolsIn(function.begin, function.end);
+    for (const CodeSymbol &symbol : symbols) {
+      if (symbol.kind == CodeSymbol::Kind::kernel)
+        share(rooms[index], headroomOf(object.kernels[symbol.kernel], named[index]));
     }
     rooms[index].hasOutsideCaller = mayBeCalledFromOutside(program, index);
   }

@@ -62,7 +62,7 @@ CounterMask softwareCounters(const Modes &modes) {
   return counters;
 }
 
-Traffic::Traffic(const Inst &inst, CounterMask tracked)
+CounterEffects::CounterEffects(const Inst &inst, CounterMask tracked)
     : drains(drainedBy(inst)), isIndexed(inst.has(isa::indexed)) {
   using enum Counter;
   const Family family = inst.family();
@@ -110,30 +110,30 @@ CounterMask InFlight::pendingOn(const isa::Operand &registers) const {
   return pending;
 }
 
-CounterMask InFlight::blocking(const Traffic &traffic) const {
+CounterMask InFlight::blocking(const CounterEffects &effects) const {
   CounterMask blocked = 0;
-  for (const Traffic::Item &item : traffic.items)
+  for (const CounterEffects::Item &item : effects.items)
     if (item.conflicts & active)
       blocked |= item.conflicts & pendingOn(item.registers);
   return blocked;
 }
 
-void InFlight::trust(const Traffic &traffic) {
-  for (auto [registers, conflicts, settles, holds] : traffic.items)
+void InFlight::trust(const CounterEffects &effects) {
+  for (auto [registers, conflicts, settles, holds] : effects.items)
     if (settles & active && !registers.hasUnknownBank())
       forEachCode(registers, [&](unsigned code) { byRegister[code] &= ~settles; });
 }
 
-void InFlight::issue(const Traffic &traffic) {
-  if (traffic.drains & active)
-    drain(traffic.drains);
-  for (auto [registers, conflicts, settles, holds] : traffic.items) {
+void InFlight::issue(const CounterEffects &effects) {
+  if (effects.drains & active)
+    drain(effects.drains);
+  for (auto [registers, conflicts, settles, holds] : effects.items) {
     if (!holds)
       continue;
     active |= holds;
     forEachCode(registers, [&](unsigned code) { byRegister[code] |= holds; });
     // An index may lead to any higher register.
-    if (traffic.isIndexed && registers.isVgpr())
+    if (effects.isIndexed && registers.isVgpr())
       add(registers.code, isa::code::vgpr0 + isa::vgprCount, holds);
   }
 }
@@ -197,7 +197,7 @@ void InFlightFlow::solve() {
       if (!leadsOn)
         continue;
       InFlight state = atEntry[id - window.begin];
-      program.forEachInst(id, [&](Pos, const Inst &inst) { state.pass(Traffic(inst)); });
+      program.forEachInst(id, [&](Pos, const Inst &inst) { state.pass(CounterEffects(inst)); });
       graph.forEachSuccessor(id, [&](BlockId next) {
         if (window.holds(next) && atEntry[next - window.begin].merge(state)) {
           stale[next - window.begin] = true;
@@ -216,7 +216,7 @@ InFlight InFlightFlow::before(BlockId block, Pos at) {
     lastAt = program.graph[block].begin;
   }
   program.forEachInst(block, std::exchange(lastAt, at), at,
-                      [&](Pos, const Inst &inst) { last.pass(Traffic(inst)); });
+                      [&](Pos, const Inst &inst) { last.pass(CounterEffects(inst)); });
   return last;
 }
 

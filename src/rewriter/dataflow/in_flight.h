@@ -14,7 +14,7 @@ using CounterMask = uint8_t;
 constexpr CounterMask maskOf(isa::Counter counter) { return 1 << static_cast<unsigned>(counter); }
 
 /// What an instruction does with each of its registers, in terms of counters.
-class Traffic {
+class CounterEffects {
 public:
   struct Item {
     isa::Operand registers;
@@ -24,7 +24,7 @@ public:
   };
 
   /// Leaves out holds under any counter that is not `tracked`.
-  explicit Traffic(const isa::Inst &inst, CounterMask tracked = 0xff);
+  explicit CounterEffects(const isa::Inst &inst, CounterMask tracked = 0xff);
 
   llvm::SmallVector<Item, isa::maxFields> items;
   CounterMask drains = 0;
@@ -39,12 +39,12 @@ public:
   /// The counters under which one of `registers` may be pending.
   CounterMask pendingOn(const isa::Operand &registers) const;
   /// The counters that must reach 0 before an instruction may issue.
-  CounterMask blocking(const Traffic &traffic) const;
+  CounterMask blocking(const CounterEffects &effects) const;
   /// Drops what cannot be pending, given that the instruction is safe to issue.
-  void trust(const Traffic &traffic);
-  void issue(const Traffic &traffic);
+  void trust(const CounterEffects &effects);
+  void issue(const CounterEffects &effects);
   /// Both of the above.
-  void pass(const Traffic &traffic) { trust(traffic), issue(traffic); }
+  void pass(const CounterEffects &effects) { trust(effects), issue(effects); }
   /// Returns whether anything was added.
   bool merge(const InFlight &other);
   /// The counters under which a register is pending here, and not in `expected`.

@@ -13,7 +13,7 @@ class ModeFlow::Solver {
 public:
   Solver(ModeFlow &flow, const Functions &functions)
       : flow(flow), text(*flow.text), graph(*flow.graph), functions(functions),
-        loose(graph.blocks.size() + functions.all.size()), states(loose + 1) {
+        unresolved(graph.blocks.size() + functions.all.size()), states(unresolved + 1) {
     // Without a write of the scheduling mode, nothing here runs as an expert.
     if (!text.writesSchedulingMode)
       convention.set(Modes::expertScheduling, 0);
@@ -21,9 +21,9 @@ public:
   }
 
   void solve(unsigned jobs) {
-    flow.atEntry.reserve(loose + 1);
-    faultIn(flow.atEntry.data(), (loose + 1) * sizeof(Modes), PageUse::write, jobs);
-    flow.atEntry.resize(loose + 1);
+    flow.atEntry.reserve(unresolved + 1);
+    faultIn(flow.atEntry.data(), (unresolved + 1) * sizeof(Modes), PageUse::write, jobs);
+    flow.atEntry.resize(unresolved + 1);
     seed();
     // The second round is for the functions that kernels call.
     for (int round = 0; round < 2; ++round) {
@@ -56,7 +56,7 @@ private:
   void listFollowers(auto add) const {
     for (BlockId id : graph.openBlocks) {
       add(functions.anywhere(), id);
-      add(graph[id].function, loose);
+      add(graph[id].function, unresolved);
     }
     for (const Transfer &transfer : graph.transfers) {
       const Block &block = graph[transfer.block];
@@ -71,18 +71,18 @@ private:
   }
 
   void seed() {
-    for (const Landmark &landmark : text.landmarks) {
-      BlockId id = graph.blockAt(landmark.begin);
-      if (landmark.kind == Landmark::Kind::kernel) {
+    for (const CodeSymbol &symbol : text.symbols) {
+      BlockId id = graph.blockAt(symbol.begin);
+      if (symbol.kind == CodeSymbol::Kind::kernel) {
         Modes launch;
-        launch.set(0xffff, text.object->kernels[landmark.kernel].descriptor.rsrc1 >> 12 & 0xff);
+        launch.set(0xffff, text.object->kernels[symbol.kernel].descriptor.rsrc1 >> 12 & 0xff);
         join(id, launch);
       } else if (graph[id].hasSymbol && !graph[id].startsKernel && graph.isEntry(id) &&
                  (!graph[id].isCalled || text.object->relocatable)) {
         join(id, convention);
       }
     }
-    flowTo(loose, convention);
+    flowTo(unresolved, convention);
     for (BlockId id : graph.openBlocks)
       join(id, convention);
   }
@@ -159,7 +159,7 @@ private:
     else if (transfer.returns || transfer.unknown)
       flowTo(returnsOf(block.function), modes);
     if (transfer.unknown)
-      flowTo(loose, modes);
+      flowTo(unresolved, modes);
     if (transfer.computed)
       landAnywhere(block.function, modes);
   }
@@ -184,7 +184,7 @@ private:
   const Text &text;
   const Graph &graph;
   const Functions &functions;
-  const uint32_t loose;
+  const uint32_t unresolved;
   /// What a function may assume of a caller that we cannot see: banks 0.
   Modes convention;
   Adjacency followers;

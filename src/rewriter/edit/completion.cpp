@@ -7,7 +7,7 @@ namespace {
 
 using isa::Inst;
 
-/// How far a wait may be from its products. A check looks further than a rewrite places one, since
+/// How far a wait may be from its WMMAs. A check looks further than a rewrite places one, since
 /// padding and jumps come between afterwards.
 constexpr unsigned placedWithin = 256, foundWithin = 16 * placedWithin;
 
@@ -18,8 +18,8 @@ bool touches(const Node &node, const isa::RegisterSet &results) {
   auto isResult = [&](const isa::Operand &operand) {
     return operand.isVgpr() && results.overlaps(operand);
   };
-  if (node.product)
-    return llvm::any_of(*node.product, isResult) ||
+  if (node.wmma)
+    return llvm::any_of(*node.wmma, isResult) ||
            (inst.isScaled() && llvm::any_of(isa::scalesOf(inst), isResult));
   return llvm::any_of(isa::Uses(inst), [&](const isa::Use &use) {
     return use.registers.isVgpr() && (inst.has(isa::indexed) || results.overlaps(use.registers));
@@ -31,7 +31,7 @@ bool mayBeInJump(const Inst &inst) {
   return inst.family() <= isa::Family::sopp && kind != isa::Class::end && kind != isa::Class::trap;
 }
 
-/// Follows the one path from a product, and marks those on it that the same wait covers. Returns
+/// Follows the one path from a WMMA, and marks those on it that the same wait covers. Returns
 /// where that wait is missing, if it is.
 Node *findMissingWait(Stream &stream, Node *at) {
   isa::RegisterSet results;
@@ -44,13 +44,13 @@ Node *findMissingWait(Stream &stream, Node *at) {
       return nullptr;
     if (idle && (touches(*at, results) || idle > (stream.isEdited() ? placedWithin : foundWithin)))
       return prefix ? prefix : at;
-    if (inst.has(isa::narrowFloatProduct)) {
-      results.add((*at->product)[0]);
+    if (inst.has(isa::narrowFloatWmma)) {
+      results.add((*at->wmma)[0]);
       at->isCovered = true;
       idle = 0;
     }
     onlyJumped = !idle || (onlyJumped && mayBeInJump(inst));
-    prefix = inst.info().kind == isa::Class::matrix && !at->product ? at : nullptr;
+    prefix = inst.info().kind == isa::Class::matrix && !at->wmma ? at : nullptr;
 
     next.clear();
     bool isInSight = stream.successors(at, next);
@@ -65,10 +65,10 @@ Node *findMissingWait(Stream &stream, Node *at) {
 
 } // namespace
 
-void addCompletionWaits(Stream &stream, ArrayRef<Node *> products) {
-  for (Node *product : products)
-    if (!product->isCovered && product->inst.has(isa::narrowFloatProduct))
-      if (Node *missing = findMissingWait(stream, product))
+void addCompletionWaits(Stream &stream, ArrayRef<Node *> wmmas) {
+  for (Node *wmma : wmmas)
+    if (!wmma->isCovered && wmma->inst.has(isa::narrowFloatWmma))
+      if (Node *missing = findMissingWait(stream, wmma))
         missing->padding.waitsForResults = true;
 }
 

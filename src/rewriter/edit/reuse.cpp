@@ -5,14 +5,14 @@ namespace restep::hazards {
 
 rules::Edits withoutStaleReuseHints(const analysis::Program &program,
                                     const analysis::Function &function, rules::Edits edits) {
-  std::vector<Pos> products;
+  std::vector<Pos> wmmas;
   bool hasHints = false;
   for (const analysis::Event &event : program.text.eventsIn(function.begin, function.end)) {
     if (event.kind != isa::Class::matrix ||
         !program.graph[program.graph.blockAt(event.at)].isCode())
       continue;
-    if (isa::Inst inst = program.text.decode(event.at); isa::isProduct(inst)) {
-      products.push_back(event.at);
+    if (isa::Inst inst = program.text.decode(event.at); isa::isWmma(inst)) {
+      wmmas.push_back(event.at);
       hasHints |= isa::clearReuseHints(inst);
     }
   }
@@ -26,8 +26,8 @@ rules::Edits withoutStaleReuseHints(const analysis::Program &program,
         return true;
     return false;
   };
-  const bool hasEditedProduct =
-      llvm::any_of(products, [&](Pos product) { return isEditedWithin(product, product); });
+  const bool hasEditedWmma =
+      llvm::any_of(wmmas, [&](Pos wmma) { return isEditedWithin(wmma, wmma); });
 
   rules::Edits result;
   const rules::Edit *edit = edits.list.data();
@@ -35,24 +35,24 @@ rules::Edits withoutStaleReuseHints(const analysis::Program &program,
     for (; edit != edits.end() && edit->at <= limit; ++edit)
       result.add(edit->at, edits.codeOf(*edit), edit->replacedWords);
   };
-  for (size_t index = 0; index < products.size(); ++index) {
-    Pos at = products[index];
+  for (size_t index = 0; index < wmmas.size(); ++index) {
+    Pos at = wmmas[index];
     copyUpTo(at);
     if (!result.list.empty() && result.list.back().at == at && result.list.back().replacedWords) {
       for (isa::Inst &inst : llvm::MutableArrayRef(result.code).take_back(result.list.back().count))
-        if (isa::isProduct(inst))
+        if (isa::isWmma(inst))
           isa::clearReuseHints(inst);
       continue;
     }
     isa::Inst inst = program.text.decode(at);
     if (!isa::clearReuseHints(inst))
       continue;
-    Pos previous = products[index ? index - 1 : index];
-    Pos next = products[std::min(index + 1, products.size() - 1)];
-    // Across a branch, any product may be the neighbour.
+    Pos previous = wmmas[index ? index - 1 : index];
+    Pos next = wmmas[std::min(index + 1, wmmas.size() - 1)];
+    // Across a branch, any WMMA may be the neighbour.
     bool isInside = previous < at && at < next &&
                     program.graph.blockAt(previous) == program.graph.blockAt(next);
-    if (isEditedWithin(previous, next) || (!isInside && hasEditedProduct))
+    if (isEditedWithin(previous, next) || (!isInside && hasEditedWmma))
       result.add(at, {inst}, inst.size);
   }
   copyUpTo(analysis::noPos);

@@ -20,11 +20,11 @@ unsigned stepFor(unsigned count) { return count > 1 ? 2 : 1; }
 unsigned allocationOf(const Program &program, uint32_t index) {
   const Function &function = program.functions.all[index];
   unsigned allocation = isa::vgprCount;
-  ArrayRef<Landmark> landmarks = program.text.landmarksIn(function.begin, function.end);
-  for (const Landmark &landmark : landmarks)
-    if (landmark.kind == Landmark::Kind::kernel)
+  ArrayRef<CodeSymbol> symbols = program.text.symbolsIn(function.begin, function.end);
+  for (const CodeSymbol &symbol : symbols)
+    if (symbol.kind == CodeSymbol::Kind::kernel)
       allocation =
-          std::min(allocation, program.text.object->kernels[landmark.kernel].descriptor.vgprs());
+          std::min(allocation, program.text.object->kernels[symbol.kernel].descriptor.vgprs());
   bool isKernel = program.graph[function.firstBlock].startsKernel;
   return isKernel && program.functions.callers[index].empty() ? allocation : leastVgprs;
 }

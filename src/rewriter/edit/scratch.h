@@ -31,7 +31,7 @@ public:
 
   /// Keeps these registers from being lent.
   void exclude(const isa::Inst &inst);
-  /// As at a matrix product, which needs all of EXEC.
+  /// As at a WMMA, which needs all of EXEC.
   void assumeAllLanesActive() { allLanesActive = true; }
 
   /// A tuple is even-aligned. On failure these set `failure` and return some register.

@@ -8,31 +8,31 @@ using isa::Inst;
 using isa::Op;
 using isa::Operand;
 
-/// The VALU slots that must pass before a dependent product, and before any other dependent VALU
+/// The VALU slots that must pass before a dependent WMMA, and before any other dependent VALU
 /// instruction. Where sources disagree, each is the largest figure.
 struct Gap {
-  unsigned beforeProduct, beforeValu;
+  unsigned beforeWmma, beforeValu;
 };
 
-Gap gapAfter(const Inst &product, const ProductOperands &operands) {
-  if (isa::isSparse(product))
-    return product.has(isa::integerProduct) ? Gap{5, 8} : Gap{3, 2};
-  if (product.op == Op::v_wmma_f32_16x16x4_f32)
+Gap gapAfter(const Inst &wmma, const WmmaOperands &operands) {
+  if (isa::isSparse(wmma))
+    return wmma.has(isa::integerWmma) ? Gap{5, 8} : Gap{3, 2};
+  if (wmma.op == Op::v_wmma_f32_16x16x4_f32)
     return {0, 0};
-  // In a product of 128 terms, only 8-bit elements fill 16 registers. M=32 has two such As.
+  // In a WMMA of 128 terms, only 8-bit elements fill 16 registers. M=32 has two such As.
   bool hasBytes = operands[2].count == 16 ||
-                  (operands[1].count == 16 && product.op != Op::v_wmma_f32_32x16x128_f4);
-  return hasBytes || product.has(isa::integerProduct) ? Gap{9, 8} : Gap{5, 4};
+                  (operands[1].count == 16 && wmma.op != Op::v_wmma_f32_32x16x128_f4);
+  return hasBytes || wmma.has(isa::integerWmma) ? Gap{9, 8} : Gap{5, 4};
 }
 
 class Producer {
 public:
   Producer(Stream &stream, Node *node)
-      : stream(stream), node(node), operands(*node->product), gap(gapAfter(node->inst, operands)) {}
+      : stream(stream), node(node), operands(*node->wmma), gap(gapAfter(node->inst, operands)) {}
 
   /// Calls `report(consumer, missing)` for each instruction that comes too soon on some path.
   void findConsumers(auto report) const {
-    const unsigned longest = std::max(gap.beforeProduct, gap.beforeValu);
+    const unsigned longest = std::max(gap.beforeWmma, gap.beforeValu);
     llvm::SmallDenseMap<Node *, unsigned> fewestAtBlock;
     llvm::SmallVector<std::pair<Node *, unsigned>> paths = {{node, 0}};
     llvm::SmallVector<Node *, 2> next;
@@ -64,8 +64,8 @@ private:
     slots += at->padding.nops;
     if (!isa::isVectorAlu(at->inst.family()))
       return slots;
-    // A prefix that stands apart is judged as the product after it, from which nothing may part it.
-    bool isPrefix = at->inst.info().kind == isa::Class::matrix && !at->product;
+    // A prefix that stands apart is judged as the WMMA after it, from which nothing may part it.
+    bool isPrefix = at->inst.info().kind == isa::Class::matrix && !at->wmma;
     unsigned needed = gapBefore(isPrefix && !at->endsBlock ? at[1] : *at);
     if (slots < needed)
       report(at, needed - slots);
@@ -75,13 +75,13 @@ private:
   unsigned gapBefore(const Node &consumer) const {
     const Inst &inst = consumer.inst;
     const Operand &result = operands[0];
-    if (const ProductOperands *inputs = consumer.product) {
+    if (const WmmaOperands *inputs = consumer.wmma) {
       bool depends = result.mayOverlap((*inputs)[1]) || result.mayOverlap((*inputs)[2]) ||
                      (isa::isSparse(inst) && result.mayOverlap((*inputs)[3]));
       if (inst.isScaled())
         for (const Operand &scale : isa::scalesOf(inst))
           depends |= result.mayOverlap(scale);
-      return depends ? gap.beforeProduct : 0;
+      return depends ? gap.beforeWmma : 0;
     }
     for (const isa::Use &use : isa::Uses(inst)) {
       if (!use.registers.isVgpr())
@@ -95,26 +95,26 @@ private:
 
   Stream &stream;
   Node *node;
-  const ProductOperands &operands;
+  const WmmaOperands &operands;
   Gap gap;
 };
 
 } // namespace
 
-void addSpacing(Stream &stream, ArrayRef<Node *> products) {
+void addSpacing(Stream &stream, ArrayRef<Node *> wmmas) {
   // Padding one consumer also spaces the later ones, so they are served in order.
   std::vector<std::pair<Node *, Node *>> conflicts;
-  for (Node *product : products)
-    Producer(stream, product).findConsumers([&](Node *consumer, unsigned) {
-      conflicts.emplace_back(consumer, product);
+  for (Node *wmma : wmmas)
+    Producer(stream, wmma).findConsumers([&](Node *consumer, unsigned) {
+      conflicts.emplace_back(consumer, wmma);
     });
   std::ranges::sort(conflicts, {}, [](auto conflict) {
     return std::pair(conflict.first->place(), conflict.second->place());
   });
 
-  for (auto [consumer, product] : conflicts) {
+  for (auto [consumer, wmma] : conflicts) {
     unsigned missing = 0;
-    Producer(stream, product).findConsumers([&](Node *found, unsigned count) {
+    Producer(stream, wmma).findConsumers([&](Node *found, unsigned count) {
       if (found == consumer)
         missing = std::max(missing, count);
     });

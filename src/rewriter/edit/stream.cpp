@@ -19,9 +19,9 @@ std::vector<Node> &Stream::nodesOf(BlockId id) {
   nodes.reserve(count);
   auto add = [&](const isa::Inst &inst, Pos at, uint16_t step) {
     Node &node = nodes.emplace_back(inst, Padding{at, step}, id);
-    if (isa::isProduct(inst))
-      node.product = &operands.emplace_back(
-          ProductOperands{inst.operand(0), inst.operand(1), inst.operand(2), inst.operand(3)});
+    if (isa::isWmma(inst))
+      node.wmma = &operands.emplace_back(
+          WmmaOperands{inst.operand(0), inst.operand(1), inst.operand(2), inst.operand(3)});
   };
   program.forEachInst(id, [&](Pos at, const isa::Inst &inst) {
     uint16_t step = 0;
@@ -54,13 +54,13 @@ bool Stream::leave(BlockId id, llvm::SmallVectorImpl<Node *> &next) {
   return inSight;
 }
 
-std::vector<Node *> Stream::products() {
+std::vector<Node *> Stream::wmmas() {
   std::vector<Node *> found;
   for (BlockId id = function.firstBlock; id < function.endBlock; ++id) {
     if (!program.graph[id].hasMatrix || !program.graph[id].isCode())
       continue;
     for (Node &node : nodesOf(id))
-      if (node.product)
+      if (node.wmma)
         found.push_back(&node);
   }
   return found;

@@ -21,15 +21,15 @@ struct Padding {
 };
 
 /// D, A, B, and C or the sparse index.
-using ProductOperands = std::array<isa::Operand, 4>;
+using WmmaOperands = std::array<isa::Operand, 4>;
 
 struct Node {
   isa::Inst inst;
   Padding padding;
   BlockId block = 0;
   bool endsBlock = false; ///< Otherwise the next node in memory follows it.
-  bool isCovered = false; ///< A product for which a completion wait has been found or added.
-  const ProductOperands *product = nullptr; ///< Set if it is one.
+  bool isCovered = false; ///< A wmma for which a completion wait has been found or added.
+  const WmmaOperands *wmma = nullptr; ///< Set if it is one.
 
   auto place() const { return std::pair(padding.at, padding.step); }
 };
@@ -49,8 +49,8 @@ public:
     next.push_back(node + 1);
     return true;
   }
-  /// Every matrix product, in order of position.
-  std::vector<Node *> products();
+  /// Every WMMA, in order of position.
+  std::vector<Node *> wmmas();
   /// Those that ask for anything, in order of position.
   std::vector<Padding> paddings() const;
   bool isEdited() const { return edits; }
@@ -63,7 +63,7 @@ private:
   const analysis::Function &function;
   const rules::Edits *edits;
   llvm::DenseMap<BlockId, std::vector<Node>> decoded;
-  std::deque<ProductOperands> operands;
+  std::deque<WmmaOperands> operands;
 };
 
 /// `edits` with `paddings` made part of them.

@@ -3,11 +3,11 @@
 namespace restep::hazards {
 
 std::vector<Padding> findPaddings(Stream stream, rules::RuleSet rules) {
-  std::vector<Node *> products = stream.products();
+  std::vector<Node *> wmmas = stream.wmmas();
   if (rules.has(rules::Rule::wmmaCompletion))
-    addCompletionWaits(stream, products);
+    addCompletionWaits(stream, wmmas);
   if (rules.has(rules::Rule::wmmaSpacing))
-    addSpacing(stream, products);
+    addSpacing(stream, wmmas);
   return stream.paddings();
 }
 

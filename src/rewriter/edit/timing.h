@@ -1,6 +1,6 @@
-// The timing of matrix products, which take longer on A0.
+// The timing of WMMAs, which take longer on A0.
 //
-// A product runs alongside the instructions after it, and hardware does not hold back one that
+// A WMMA runs alongside the instructions after it, and hardware does not hold back one that
 // depends on it. Code scheduled for B0 leaves gaps that are too short, and waits that end too soon.
 #pragma once
 
@@ -11,13 +11,13 @@ namespace restep::hazards {
 /// What the timing rules among `rules` add to a stream.
 std::vector<Padding> findPaddings(Stream stream, rules::RuleSet rules);
 
-/// Adds the v_nop that are missing between each product and whatever depends on it.
-void addSpacing(Stream &stream, ArrayRef<Node *> products);
+/// Adds the v_nop that are missing between each WMMA and whatever depends on it.
+void addSpacing(Stream &stream, ArrayRef<Node *> wmmas);
 
-/// Adds one wait for each run of independent 8-, 6- and 4-bit float products, as late as is safe.
-void addCompletionWaits(Stream &stream, ArrayRef<Node *> products);
+/// Adds one wait for each run of independent 8-, 6- and 4-bit float WMMAs, as late as is safe.
+void addCompletionWaits(Stream &stream, ArrayRef<Node *> wmmas);
 
-/// A hint to reuse A or B holds only while the neighbouring product is as it was, and adjacent.
+/// A hint to reuse A or B holds only while the neighbouring WMMA is as it was, and adjacent.
 rules::Edits withoutStaleReuseHints(const analysis::Program &program,
                                     const analysis::Function &function, rules::Edits edits);
 

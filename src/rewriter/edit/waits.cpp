@@ -5,9 +5,9 @@
 namespace restep::hazards {
 namespace {
 
+using analysis::CounterEffects;
 using analysis::CounterMask;
 using analysis::InFlight;
-using analysis::Traffic;
 using isa::Counter;
 using isa::Inst;
 
@@ -21,25 +21,25 @@ bool reachesFurther(rules::Replacement &site) {
 
 void addWaits(rules::Replacement &site) {
   const CounterMask counters = analysis::softwareCounters(site.modes);
-  const Traffic original(site.original);
+  const CounterEffects original(site.original);
   // All that may be in flight, and the part of it that the new code started.
   InFlight all = site.scratch.inFlight(), own;
   all.trust(original);
-  auto issue = [&](const Traffic &traffic) {
-    all.issue(traffic);
-    own.pass(traffic);
+  auto issue = [&](const CounterEffects &effects) {
+    all.issue(effects);
+    own.pass(effects);
   };
   for (size_t index = 0; index < site.code.size(); ++index) {
-    const Traffic traffic(site.code[index], counters);
+    const CounterEffects effects(site.code[index], counters);
     bool isAsSafe =
         isa::isMemory(site.original.family()) && site.code[index].op == site.original.op;
-    if (CounterMask blocked = isAsSafe ? 0 : all.blocking(traffic) & counters) {
+    if (CounterMask blocked = isAsSafe ? 0 : all.blocking(effects) & counters) {
       for (const Inst &wait : waitsFor(blocked)) {
-        issue(Traffic(wait));
+        issue(CounterEffects(wait));
         site.code.insert(site.code.begin() + index++, wait);
       }
     }
-    issue(traffic);
+    issue(effects);
   }
 
   InFlight expected;
@@ -56,7 +56,7 @@ llvm::SmallVector<Inst, 0> waitsFor(CounterMask counters) {
   return waits;
 }
 
-Error secure(rules::Replacement &site) {
+Error legalize(rules::Replacement &site) {
   // Code in front of an instruction is complete as its rule wrote it.
   if (site.keepsOriginal)
     return Error::success();

@@ -9,7 +9,7 @@
 namespace restep::hazards {
 
 /// Adds bank switches and waits to a replacement, and only those that it needs.
-Error secure(rules::Replacement &site);
+Error legalize(rules::Replacement &site);
 
 /// The instructions that bring each of `counters` to 0.
 llvm::SmallVector<isa::Inst, 0> waitsFor(analysis::CounterMask counters);

@@ -11,7 +11,7 @@ using isa::imm;
 using isa::Inst;
 using isa::Op;
 using isa::Operand;
-using isa::ScaledProduct;
+using isa::ScaledWmma;
 using isa::ScalePrefix;
 
 /// Each group of four runs fp8_fp8, fp8_bf8, bf8_fp8, bf8_bf8.
@@ -22,40 +22,40 @@ std::optional<std::array<Format, 2>> formatsInGroup(Op op, Op first) {
   return std::array{static_cast<Format>(index / 2), static_cast<Format>(index % 2)};
 }
 
-/// A prefix that stands apart would apply to whatever replaces the product after it.
-Error checkNoLoosePrefix(const Replacement &site) {
+/// A prefix that stands apart would apply to whatever replaces the WMMA after it.
+Error checkNoDetachedPrefix(const Replacement &site) {
   const analysis::Graph &graph = site.program.graph;
   analysis::BlockId block = graph.blockAt(site.at);
   ArrayRef<analysis::Event> before =
       site.program.text.eventsIn(graph[block ? block - 1 : block].begin, site.at);
   for (const analysis::Event &event : llvm::reverse(before))
     if (event.kind == isa::Class::matrix)
-      return isa::isProduct(site.program.text.decode(event.at))
+      return isa::isWmma(site.program.text.decode(event.at))
                  ? Error::success()
                  : refuse("a scale prefix stands before it, but is not part of it");
   return Error::success();
 }
 
-Expected<ScaledProduct> productOf(const Replacement &site, std::array<Format, 2> formats) {
+Expected<ScaledWmma> wmmaOf(const Replacement &site, std::array<Format, 2> formats) {
   const Inst &inst = site.original;
-  TRY(checkNoLoosePrefix(site));
+  TRY(checkNoDetachedPrefix(site));
   if (isa::hasUndefinedModifiers(inst))
-    return refuse("it has a modifier set whose meaning for this product is undefined");
+    return refuse("it has a modifier set whose meaning for this WMMA is undefined");
   ScalePrefix prefix =
       inst.isScaled() ? ScalePrefix::of(inst).withUnusedFieldV0() : ScalePrefix::neutral();
-  ScaledProduct product{prefix,
-                        formats,
-                        inst.operand(0),
-                        inst.operand(1),
-                        inst.operand(2),
-                        inst.operand(3),
-                        isa::AccumulatorModifiers::of(inst)};
-  if (!product.a.isVgpr() || !product.b.isVgpr() || (!product.c.isVgpr() && !product.c.constant()))
+  ScaledWmma wmma{prefix,
+                  formats,
+                  inst.operand(0),
+                  inst.operand(1),
+                  inst.operand(2),
+                  inst.operand(3),
+                  isa::AccumulatorModifiers::of(inst)};
+  if (!wmma.a.isVgpr() || !wmma.b.isVgpr() || (!wmma.c.isVgpr() && !wmma.c.constant()))
     return refuse("an operand is not of a kind that a matrix can be");
-  for (const Operand &operand : {product.d, product.a, product.b, product.c})
+  for (const Operand &operand : {wmma.d, wmma.a, wmma.b, wmma.c})
     if (operand.end() > isa::code::vgpr0 + isa::vgprCount)
       return refuse("an operand runs past the last VGPR");
-  return product;
+  return wmma;
 }
 
 /// Runs `convert` with rounding to nearest even and 16-bit denormals kept, as a WMMA has them.
@@ -91,7 +91,7 @@ void withMatrixFloatMode(Replacement &site, auto convert) {
   site.emit(isa::switchBanks(modes.banks.value, modes.banks.value));
 }
 
-bool overwritesInputOf(const ScaledProduct &first, const ScaledProduct &second) {
+bool overwritesInputOf(const ScaledWmma &first, const ScaledWmma &second) {
   return llvm::any_of(isa::Uses(isa::encode(second)), [&](const isa::Use &use) {
     return use.reads() && use.registers.mayOverlap(first.d);
   });
@@ -102,7 +102,7 @@ bool overwritesInputOf(const ScaledProduct &first, const ScaledProduct &second) 
 std::optional<Rule> matrixRuleFor(const Inst &inst) {
   if (inst.op == Op::v_wmma_f32_32x16x128_f4)
     return Rule::wmmaM32;
-  if (inst.isScaled() || !isa::isProduct(inst))
+  if (inst.isScaled() || !isa::isWmma(inst))
     return ScalePrefix::of(inst).unusedFieldIsV0() ? std::nullopt
                                                    : std::optional(Rule::wmmaScaleSrc2);
   if (inst.op == Op::v_wmma_f32_16x16x128_f8f6f4)
@@ -122,7 +122,7 @@ Error setUnusedScaleField(Replacement &site) {
 }
 
 Error addNeutralScale(Replacement &site) {
-  TRY(checkNoLoosePrefix(site));
+  TRY(checkNoDetachedPrefix(site));
   Inst scaled = site.original;
   constexpr ScalePrefix prefix = ScalePrefix::neutral();
   scaled.words = {prefix.first, prefix.second, scaled.words[0], scaled.words[1]};
@@ -132,32 +132,32 @@ Error addNeutralScale(Replacement &site) {
 }
 
 Error replaceK128F32(Replacement &site) {
-  TRY_ASSIGN(ScaledProduct product,
-             productOf(site, *formatsInGroup(site.original.op, Op::v_wmma_f32_16x16x128_fp8_fp8)));
-  site.emit(isa::encode(product));
+  TRY_ASSIGN(ScaledWmma wmma,
+             wmmaOf(site, *formatsInGroup(site.original.op, Op::v_wmma_f32_16x16x128_fp8_fp8)));
+  site.emit(isa::encode(wmma));
   return Error::success();
 }
 
 Error replaceK128F16(Replacement &site) {
-  TRY_ASSIGN(ScaledProduct product,
-             productOf(site, *formatsInGroup(site.original.op, Op::v_wmma_f16_16x16x128_fp8_fp8)));
+  TRY_ASSIGN(ScaledWmma wmma,
+             wmmaOf(site, *formatsInGroup(site.original.op, Op::v_wmma_f16_16x16x128_fp8_fp8)));
   // Zero and the powers of two mean the same in both widths.
-  std::optional<uint32_t> constant = product.c.constant();
+  std::optional<uint32_t> constant = wmma.c.constant();
   if (constant && *constant << 9)
     return refuse("its constant accumulator has no exact f32 form");
 
   site.scratch.assumeAllLanesActive();
-  Operand halves = product.d, accumulator = product.c, wide = site.scratch.vgprs(8);
-  product.d = wide;
+  Operand halves = wmma.d, accumulator = wmma.c, wide = site.scratch.vgprs(8);
+  wmma.d = wide;
   withMatrixFloatMode(site, [&] {
     if (!constant) {
-      product.c = wide;
+      wmma.c = wide;
       for (unsigned index = 0; index < wide.count; ++index) {
         Inst widen = isa::make(Op::v_cvt_f32_f16_e64, {wide[index], accumulator[index / 2]});
         site.emit(index % 2 ? isa::withHighHalf(widen, 0) : widen);
       }
     }
-    site.emit(isa::encode(product));
+    site.emit(isa::encode(wmma));
     // Under FP16_OVFL the original turns infinities into the largest f16, but packing keeps them.
     // So clamp to whatever a finite overflow becomes.
     Operand bound = halves[0];
@@ -173,9 +173,9 @@ Error replaceK128F16(Replacement &site) {
 }
 
 Error splitM32(Replacement &site) {
-  TRY_ASSIGN(ScaledProduct whole, productOf(site, {Format::fp4, Format::fp4}));
+  TRY_ASSIGN(ScaledWmma whole, wmmaOf(site, {Format::fp4, Format::fp4}));
   auto halfOf = [&](unsigned index) {
-    ScaledProduct half = whole;
+    ScaledWmma half = whole;
     for (Operand *operand : {&half.d, &half.a, &half.c})
       if (operand->isVgpr())
         *operand = operand->slice(8 * index, 8);
@@ -184,7 +184,7 @@ Error splitM32(Replacement &site) {
       half.prefix = half.prefix.withScaleRowOfA(index);
     return half;
   };
-  ScaledProduct first = halfOf(0), second = halfOf(1);
+  ScaledWmma first = halfOf(0), second = halfOf(1);
   if (overwritesInputOf(first, second))
     std::swap(first, second);
   std::optional<Operand> deferred;

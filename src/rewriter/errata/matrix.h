@@ -1,5 +1,5 @@
-// Matrix products that A0 lacks, or may not run without a scale prefix. Each becomes one or two
-// scaled 16x16x128 f8f6f4 products, so that every sum is still made whole and rounded once.
+// WMMAs that A0 lacks, or may not run without a scale prefix. Each becomes one or two
+// scaled 16x16x128 f8f6f4 WMMAs, so that every sum is still made whole and rounded once.
 #pragma once
 
 #include "rewriter/edit/replacement.h"

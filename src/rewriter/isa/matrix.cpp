@@ -10,8 +10,8 @@ constexpr unsigned absoluteABBit = 8, negateABBit = 61;
 /// In the prefix if there is one, and otherwise in the body.
 constexpr unsigned reuseBit = 13;
 
-uint32_t bodyBits(const Inst &product, unsigned first, unsigned count) {
-  return product.bits(first + (product.isScaled() ? 64 : 0), count);
+uint32_t bodyBits(const Inst &wmma, unsigned first, unsigned count) {
+  return wmma.bits(first + (wmma.isScaled() ? 64 : 0), count);
 }
 
 } // namespace
@@ -20,50 +20,50 @@ unsigned registersOf(Format format) {
   return format == Format::fp4 ? 8 : format == Format::fp6 || format == Format::bf6 ? 12 : 16;
 }
 
-std::array<Format, 2> formatsOf(const Inst &product) {
-  return {static_cast<Format>(bodyBits(product, formatABit, 3)),
-          static_cast<Format>(bodyBits(product, formatBHighBit, 1) << 2 |
-                              bodyBits(product, formatBLowBit, 2))};
+std::array<Format, 2> formatsOf(const Inst &wmma) {
+  return {static_cast<Format>(bodyBits(wmma, formatABit, 3)),
+          static_cast<Format>(bodyBits(wmma, formatBHighBit, 1) << 2 |
+                              bodyBits(wmma, formatBLowBit, 2))};
 }
 
-std::array<Operand, 2> scalesOf(const Inst &product) {
+std::array<Operand, 2> scalesOf(const Inst &wmma) {
   bool block16 =
-      product.bits(16, 8) == (infoOf(Op::v_wmma_ld_scale16_paired_b64).encoding >> 16 & 0xff);
+      wmma.bits(16, 8) == (infoOf(Op::v_wmma_ld_scale16_paired_b64).encoding >> 16 & 0xff);
   // These ignore the bank settings, so the field is the register's number.
-  return {sgpr(product.bits(32, 9), block16 ? 2 : 1), sgpr(product.bits(41, 9), block16 ? 2 : 1)};
+  return {sgpr(wmma.bits(32, 9), block16 ? 2 : 1), sgpr(wmma.bits(41, 9), block16 ? 2 : 1)};
 }
 
-bool clearReuseHints(Inst &product) {
+bool clearReuseHints(Inst &wmma) {
   // Without a prefix, these two use the bits for other things.
-  bool hasHints = product.isScaled() || (product.op != Op::v_wmma_f32_16x16x128_f8f6f4 &&
-                                         product.op != Op::v_wmma_f32_32x16x128_f4);
-  if (!hasHints || !product.bits(reuseBit, 2))
+  bool hasHints = wmma.isScaled() || (wmma.op != Op::v_wmma_f32_16x16x128_f8f6f4 &&
+                                      wmma.op != Op::v_wmma_f32_32x16x128_f4);
+  if (!hasHints || !wmma.bits(reuseBit, 2))
     return false;
-  product.setBits(reuseBit, 2, 0);
+  wmma.setBits(reuseBit, 2, 0);
   return true;
 }
 
-AccumulatorModifiers AccumulatorModifiers::of(const Inst &product) {
-  return {bodyBits(product, negateCBit, 1) != 0, bodyBits(product, absoluteCBit, 1) != 0};
+AccumulatorModifiers AccumulatorModifiers::of(const Inst &wmma) {
+  return {bodyBits(wmma, negateCBit, 1) != 0, bodyBits(wmma, absoluteCBit, 1) != 0};
 }
 
-bool hasUndefinedModifiers(const Inst &product) {
-  return product.bits(clampBit, 1) || bodyBits(product, clampBit, 1) ||
-         bodyBits(product, absoluteABBit, 2) || bodyBits(product, negateABBit, 2);
+bool hasUndefinedModifiers(const Inst &wmma) {
+  return wmma.bits(clampBit, 1) || bodyBits(wmma, clampBit, 1) ||
+         bodyBits(wmma, absoluteABBit, 2) || bodyBits(wmma, negateABBit, 2);
 }
 
-Inst encode(const ScaledProduct &product) {
+Inst encode(const ScaledWmma &wmma) {
   constexpr Op op = Op::v_wmma_f32_16x16x128_f8f6f4;
-  Inst inst{{product.prefix.first, product.prefix.second, infoOf(op).encoding, 0}, op, 4};
+  Inst inst{{wmma.prefix.first, wmma.prefix.second, infoOf(op).encoding, 0}, op, 4};
   unsigned index = 0;
-  for (const Operand &operand : {product.d, product.a, product.b, product.c})
+  for (const Operand &operand : {wmma.d, wmma.a, wmma.b, wmma.c})
     inst.setOperand(index++, operand);
-  auto formatB = static_cast<unsigned>(product.formats[1]);
-  inst.setBits(64 + formatABit, 3, static_cast<unsigned>(product.formats[0]));
+  auto formatB = static_cast<unsigned>(wmma.formats[1]);
+  inst.setBits(64 + formatABit, 3, static_cast<unsigned>(wmma.formats[0]));
   inst.setBits(64 + formatBHighBit, 1, formatB >> 2);
   inst.setBits(64 + formatBLowBit, 2, formatB);
-  inst.setBits(64 + negateCBit, 1, product.modifiers.negate);
-  inst.setBits(64 + absoluteCBit, 1, product.modifiers.absolute);
+  inst.setBits(64 + negateCBit, 1, wmma.modifiers.negate);
+  inst.setBits(64 + absoluteCBit, 1, wmma.modifiers.absolute);
   clearReuseHints(inst);
   return inst;
 }

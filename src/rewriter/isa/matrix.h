@@ -5,33 +5,33 @@
 
 namespace restep::isa {
 
-/// An element format of the f8f6f4 product.
+/// An element format of the f8f6f4 WMMA.
 enum class Format : uint8_t { fp8, bf8, fp6, bf6, fp4 };
 
 /// The registers that a 16x128 operand of this format takes.
 unsigned registersOf(Format format);
 
-/// The formats of A and B in an f8f6f4 product.
-std::array<Format, 2> formatsOf(const Inst &product);
+/// The formats of A and B in an f8f6f4 WMMA.
+std::array<Format, 2> formatsOf(const Inst &wmma);
 
-/// The scale operands of A and B in a scaled product.
-std::array<Operand, 2> scalesOf(const Inst &product);
+/// The scale operands of A and B in a scaled WMMA.
+std::array<Operand, 2> scalesOf(const Inst &wmma);
 
 /// False for a scale prefix that stands alone.
-inline bool isProduct(const Inst &inst) {
+inline bool isWmma(const Inst &inst) {
   return inst.info().kind == Class::matrix && inst.fields().size() == 4;
 }
 inline bool isSparse(const Inst &inst) { return inst.fields()[0].access == Access::merge; }
 
-/// Clears the hints that A or B is the same as in the adjacent product. Returns whether any was
+/// Clears the hints that A or B is the same as in the adjacent WMMA. Returns whether any was
 /// set.
-bool clearReuseHints(Inst &product);
+bool clearReuseHints(Inst &wmma);
 
-/// The first two words of a scaled product.
+/// The first two words of a scaled WMMA.
 struct ScalePrefix {
   /// Both scales are 1.
   static constexpr ScalePrefix neutral() { return {0xcc350000, 0x04010080}; }
-  static ScalePrefix of(const Inst &product) { return {product.words[0], product.words[1]}; }
+  static ScalePrefix of(const Inst &wmma) { return {wmma.words[0], wmma.words[1]}; }
 
   bool unusedFieldIsV0() const { return (second >> 18 & 0x1ff) == code::vgpr0; }
   ScalePrefix withUnusedFieldV0() const {
@@ -46,14 +46,14 @@ struct ScalePrefix {
 };
 
 struct AccumulatorModifiers {
-  static AccumulatorModifiers of(const Inst &product);
+  static AccumulatorModifiers of(const Inst &wmma);
   bool negate = false, absolute = false;
 };
 
-/// Whether a dense float product has a modifier bit set that has no documented meaning for it.
-bool hasUndefinedModifiers(const Inst &product);
+/// Whether a dense float WMMA has a modifier bit set that has no documented meaning for it.
+bool hasUndefinedModifiers(const Inst &wmma);
 
-struct ScaledProduct {
+struct ScaledWmma {
   ScalePrefix prefix;
   std::array<Format, 2> formats;
   Operand d, a, b, c;
@@ -61,6 +61,6 @@ struct ScaledProduct {
 };
 
 /// A v_wmma_scale*_f32_16x16x128_f8f6f4 without reuse hints.
-Inst encode(const ScaledProduct &product);
+Inst encode(const ScaledWmma &wmma);
 
 } // namespace restep::isa

@@ -79,10 +79,10 @@ enum Trait : uint32_t {
   takesDpp = 1 << 12,
   blockScaled = 1 << 13, ///< v_cvt_scale_pk*, with a scale_sel.
   prefetch = 1 << 14,
-  copies = 1 << 15,             ///< The result is one of the sources, unchanged.
-  secondCopies = 1 << 16,       ///< The same, of a dual instruction's second half.
-  narrowFloatProduct = 1 << 17, ///< A dense WMMA of 8-, 6- or 4-bit floats.
-  integerProduct = 1 << 18,
+  copies = 1 << 15,          ///< The result is one of the sources, unchanged.
+  secondCopies = 1 << 16,    ///< The same, of a dual instruction's second half.
+  narrowFloatWmma = 1 << 17, ///< A dense WMMA of 8-, 6- or 4-bit floats.
+  integerWmma = 1 << 18,
   switchesBanks = 1 << 19,
   countsVary = 1 << 20, ///< Other bits decide how many registers some field names.
   oddFields = 1 << 21,  ///< Some field is more than a register number or a constant.

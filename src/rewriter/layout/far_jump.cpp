@@ -25,7 +25,7 @@ std::optional<FarJump> FarJumps::before(Pos at, bool tryHard) {
   for (analysis::Registers *registers : {&narrow, &wide}) {
     analysis::Scratch scratch = scratchAt(*registers, at);
     if (std::optional<isa::Operand> pair = scratch.deadSgprs(2)) {
-      analysis::Traffic getPc(isa::make(Op::s_get_pc_i64, {*pair}));
+      analysis::CounterEffects getPc(isa::make(Op::s_get_pc_i64, {*pair}));
       return FarJump{*pair, hazards::waitsFor(scratch.inFlight().blocking(getPc) &
                                               analysis::softwareCounters(scratch.modes()))};
     }

@@ -185,13 +185,13 @@ TEST(Scanner, KnowsTheEncodingsThatLlvmRejects) {
 }
 
 TEST(Encoders, PrintAsIntended) {
-  ScaledProduct product{ScalePrefix::neutral().withScaleRowOfA(1),
-                        {Format::fp4, Format::bf8},
-                        vgpr(0, 8),
-                        vgpr(8, 8),
-                        vgpr(24, 16),
-                        immFloat(1),
-                        {.negate = true}};
+  ScaledWmma product{ScalePrefix::neutral().withScaleRowOfA(1),
+                     {Format::fp4, Format::bf8},
+                     vgpr(0, 8),
+                     vgpr(8, 8),
+                     vgpr(24, 16),
+                     immFloat(1),
+                     {.negate = true}};
   const std::pair<Inst, std::string> cases[] = {
       {make(Op::v_perm_b32, {vgpr(1), sgpr(2), vgpr(259), imm(0x3020104)}),
        "v_perm_b32 v1, s2, v3, 0x3020104"},

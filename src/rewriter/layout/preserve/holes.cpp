@@ -18,10 +18,10 @@ void Holes::addPadding(const analysis::Program &program, const analysis::CodeSec
     const analysis::Block &block = graph[id];
     if (block.role != analysis::Block::Role::padding)
       continue;
-    const analysis::Landmark *owner = program.ownerOf(block.begin).landmark;
+    const analysis::CodeSymbol *owner = program.ownerOf(block.begin).symbol;
     bool isInFunction = owner && block.begin < owner->end;
     // Where the code may read from among itself, zeros may be data.
-    bool mayBeData = program.obstacle && text.word(block.begin) == 0;
+    bool mayBeData = program.immovable && text.word(block.begin) == 0;
     if (!isInFunction && !mayBeData && !text.relocationIn(block.begin, block.end))
       add(block.begin, std::min(block.end, limit));
   }

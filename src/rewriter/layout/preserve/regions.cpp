@@ -49,7 +49,7 @@ bool Regions::isMovable(Pos at) const {
 }
 
 /// Whether the instruction at `at` is reached only by falling into it.
-bool Regions::isSeam(Pos at) const {
+bool Regions::isOnlyFallenInto(Pos at) const {
   if (!mayMove || at >= job.program.text.sectionOf(at - 1).end)
     return false;
   BlockId id = graph.blockStarting(at);
@@ -68,8 +68,8 @@ bool Regions::isBoundary(Pos at) const {
   bool leadsToModeWrite =
       isa::writesMode(after) ||
       (after.op == isa::Op::v_nop && at + 1 < text.limit() && isa::writesMode(text.decode(at + 1)));
-  bool areProducts = before.info().kind == Class::matrix && after.info().kind == Class::matrix;
-  return !(before.op == isa::Op::v_nop && leadsToModeWrite) && !areProducts &&
+  bool areWmmas = before.info().kind == Class::matrix && after.info().kind == Class::matrix;
+  return !(before.op == isa::Op::v_nop && leadsToModeWrite) && !areWmmas &&
          before.info().kind != Class::getPc;
 }
 
@@ -105,7 +105,7 @@ std::optional<Region> Regions::widened(Region region, uint32_t words) const {
   auto beginsWell = [&] { return region.begin == original.begin || isBoundary(region.begin); };
   // A call returns to the instruction after it, so that has to stay.
   while ((region.words() < words || !endsWell()) && region.words() < largestRegion &&
-         isSeam(region.end) && isMovable(region.end) &&
+         isOnlyFallenInto(region.end) && isMovable(region.end) &&
          graph[graph.blockAt(region.end - 1)].exit != Class::trap)
     region.end += text.decode(region.end).size;
   if (!endsWell())
@@ -113,7 +113,7 @@ std::optional<Region> Regions::widened(Region region, uint32_t words) const {
 
   while ((region.words() < words || !beginsWell()) &&
          region.begin > text.sectionOf(region.begin).begin && region.words() < largestRegion &&
-         isSeam(region.begin)) {
+         isOnlyFallenInto(region.begin)) {
     Pos previous = text.starts.previous(0, region.begin);
     if (!isMovable(previous))
       break;

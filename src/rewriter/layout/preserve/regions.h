@@ -35,7 +35,7 @@ public:
 
 private:
   bool isMovable(Pos at) const;
-  bool isSeam(Pos at) const;
+  bool isOnlyFallenInto(Pos at) const;
   bool isBoundary(Pos at) const;
 
   const Job &job;

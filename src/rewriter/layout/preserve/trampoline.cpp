@@ -95,7 +95,8 @@ private:
 
   /// The callee returns to the trampoline, which is wrong if anything computes with that address.
   bool moveCall(Inst inst, Pos at) {
-    if (job.program.obstacle || (inst.op == isa::Op::s_call_i64 && targetOf(at) == analysis::noPos))
+    if (job.program.immovable ||
+        (inst.op == isa::Op::s_call_i64 && targetOf(at) == analysis::noPos))
       return false;
     if (inst.op == isa::Op::s_call_i64) {
       uint64_t callee = text.addressOf(targetOf(at));

@@ -3,9 +3,9 @@
 namespace restep::layout {
 namespace {
 
-using analysis::Birth;
 using analysis::Block;
 using analysis::Event;
+using analysis::PcRead;
 using isa::Class;
 using isa::Inst;
 using isa::Op;
@@ -23,8 +23,8 @@ public:
         edit(edits.list.data()) {}
 
   Error emit() {
-    const Routes::Station *station = routes ? routes->stations.data() : nullptr;
-    const Routes::Station *lastStation = routes ? station + routes->stations.size() : nullptr;
+    const Routes::IslandGroup *group = routes ? routes->groups.data() : nullptr;
+    const Routes::IslandGroup *lastGroup = routes ? group + routes->groups.size() : nullptr;
     for (BlockId id = function.firstBlock; id < function.endBlock && graph[id].begin < function.end;
          ++id) {
       const Block &block = graph[id];
@@ -39,8 +39,8 @@ public:
       makeEditsBefore(block.end);
       if (block.isCode() && (block.branches() || block.exit == Class::call))
         TRY(emitBranch(id));
-      if (station != lastStation && station->after == id)
-        emitStation(*station++, block.end);
+      if (group != lastGroup && group->after == id)
+        emitIslands(*group++, block.end);
     }
     keepUpTo(function.end);
     return Error::success();
@@ -52,9 +52,9 @@ private:
   uint64_t newAddressOf(Pos where) const { return address + uint64_t{where - at} * 4; }
   uint64_t addressOf(BlockId id) const { return start + uint64_t{placement.blockOffsets[id]} * 4; }
   uint64_t addressOf(Routes::Stop stop) const {
-    if (stop.station == Routes::Stop::noStation)
+    if (stop.group == Routes::Stop::noGroup)
       return addressOf(stop.index);
-    return start + uint64_t{routes->stations[stop.station].offset + stop.index} * 4;
+    return start + uint64_t{routes->groups[stop.group].offset + stop.index} * 4;
   }
 
   /// Records that `newWords` stand for the next `oldWords`.
@@ -127,12 +127,12 @@ private:
   }
 
   void correctBirth(const Event &getPc) {
-    const Birth &birth = *job.program.births.find(getPc.at);
-    if ((birth.kind != Birth::Kind::data && birth.kind != Birth::Kind::code) || birth.relocated)
+    const PcRead &read = *job.program.pcReads.find(getPc.at);
+    if ((read.kind != PcRead::Kind::data && read.kind != PcRead::Kind::code) || read.relocated)
       return;
     int64_t correction = oldAddressOf(getPc.at) - newAddressOf(getPc.at);
-    if (birth.kind == Birth::Kind::code)
-      correction += follow(birth.address) - birth.address;
+    if (read.kind == PcRead::Kind::code)
+      correction += follow(read.address) - read.address;
     isa::Operand pair = text.decode(getPc.at).operand(0);
     if (needsAddedCorrection(job, getPc))
       return addUnowned(getPc.end(), isa::addToPair(pair, correction));
@@ -206,10 +206,10 @@ private:
     replace(branch.at, branch.words, words);
   }
 
-  void emitStation(const Routes::Station &station, Pos where) {
-    if (station.isJumpedOver && !station.islands.empty())
-      addUnowned(where, isa::branch(Op::s_branch, station.islands.size() * 4));
-    for (Routes::Stop next : station.islands)
+  void emitIslands(const Routes::IslandGroup &group, Pos where) {
+    if (group.isJumpedOver && !group.islands.empty())
+      addUnowned(where, isa::branch(Op::s_branch, group.islands.size() * 4));
+    for (Routes::Stop next : group.islands)
       addUnowned(where, isa::branch(Op::s_branch, addressOf(next) - newAddressOf(where + 1)));
   }
 

@@ -79,8 +79,8 @@ private:
   /// The first address from `cursor` on that keeps the function's kernels aligned.
   uint64_t alignedFor(const Function &function, uint64_t cursor) const {
     bool hasKernel =
-        llvm::any_of(text.landmarksIn(function.begin, function.end), [](const auto &landmark) {
-          return landmark.kind == analysis::Landmark::Kind::kernel;
+        llvm::any_of(text.symbolsIn(function.begin, function.end), [](const auto &symbol) {
+          return symbol.kind == analysis::CodeSymbol::Kind::kernel;
         });
     return hasKernel ? cursor + (text.addressOf(function.begin) - cursor) % kernelAlignment
                      : cursor;

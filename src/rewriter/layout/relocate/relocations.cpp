@@ -16,7 +16,7 @@ Error moveRelocations(const analysis::Program &program, object::ObjectChanges &c
     return inCode(address) ? map.end(address + 1) - 1 : address;
   };
 
-  auto birth = program.births.relocations.begin();
+  auto read = program.pcReads.relocations.begin();
   for (const auto &[index, relocation] : llvm::enumerate(text.object->relocations)) {
     const object::Symbol *symbol = relocation.symbol;
     uint64_t base = relocation.type == R_AMDGPU_RELATIVE64 || !symbol ? 0 : symbol->address;
@@ -29,13 +29,13 @@ Error moveRelocations(const analysis::Program &program, object::ObjectChanges &c
     // A PC-relative addend includes the distance from the PC read to the literal.
     uint64_t place = byteAt(relocation.address);
     int64_t oldDistance = 0, newDistance = 0;
-    if (birth != program.births.relocations.end() && birth->first == &relocation) {
-      uint64_t getPc = text.addressOf(birth->second);
+    if (read != program.pcReads.relocations.end() && read->first == &relocation) {
+      uint64_t getPc = text.addressOf(read->second);
       oldDistance = relocation.address - (getPc + 4);
       newDistance = place - (byteAt(getPc) + 4);
-      ++birth;
-      if (birth != program.births.relocations.end() && birth->first == &relocation)
-        return atPlace(program.placeOf(birth->second),
+      ++read;
+      if (read != program.pcReads.relocations.end() && read->first == &relocation)
+        return atPlace(program.placeOf(read->second),
                        refuse("one relocation serves two reads of the PC"));
     } else if (!isAbsolute) {
       // The writer sees to descriptors and to call frame information.

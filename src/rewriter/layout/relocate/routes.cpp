@@ -8,7 +8,7 @@ using analysis::Event;
 using isa::Class;
 
 constexpr int64_t reach = 0x7fff; ///< In words.
-constexpr uint32_t stationSpacing = 1024, firstMargin = 256, largestMargin = 24 * 1024;
+constexpr uint32_t groupSpacing = 1024, firstMargin = 256, largestMargin = 24 * 1024;
 /// With more hops than this, a far jump is better where a register pair is free.
 constexpr int64_t hopLimit = 16;
 constexpr uint32_t correctionWords = 3;
@@ -26,9 +26,9 @@ uint32_t wordsOfExit(const Block &block, const FarJump &farJump) {
 
 bool needsAddedCorrection(const Job &job, const Event &getPc) {
   const analysis::Program &program = job.program;
-  const analysis::Birth &birth = *program.births.find(getPc.at);
-  using enum analysis::Birth::Kind;
-  if ((birth.kind != data && birth.kind != code) || birth.relocated)
+  const analysis::PcRead &read = *program.pcReads.find(getPc.at);
+  using enum analysis::PcRead::Kind;
+  if ((read.kind != data && read.kind != code) || read.relocated)
     return false;
   const Block &block = program.graph[program.graph.blockAt(getPc.at)];
   if (getPc.end() == block.end)
@@ -56,8 +56,8 @@ int32_t FunctionPlan::growthOf(BlockId id) const {
 
 uint32_t FunctionPlan::measure() {
   const rules::Edit *edit = job.edits[index].list.data(), *lastEdit = job.edits[index].end();
-  Routes::Station *station = routes ? routes->stations.data() : nullptr;
-  Routes::Station *lastStation = routes ? station + routes->stations.size() : nullptr;
+  Routes::IslandGroup *group = routes ? routes->groups.data() : nullptr;
+  Routes::IslandGroup *lastGroup = routes ? group + routes->groups.size() : nullptr;
   const bool hasFarJumps = routes && !routes->farJumps.empty();
   uint32_t offset = 0;
   for (BlockId id = function.firstBlock; id < function.endBlock; ++id) {
@@ -72,19 +72,18 @@ uint32_t FunctionPlan::measure() {
       offset += growthOf(id);
     if (!exits.empty())
       exits[id - function.firstBlock] = offset - 1;
-    if (station != lastStation && station->after == id) {
-      offset += station->isJumpedOver && !station->islands.empty();
-      station->offset = offset;
-      offset += station++->islands.size();
+    if (group != lastGroup && group->after == id) {
+      offset += group->isJumpedOver && !group->islands.empty();
+      group->offset = offset;
+      offset += group++->islands.size();
     }
   }
   return offset;
 }
 
 uint32_t FunctionPlan::offsetOf(Routes::Stop stop) const {
-  return stop.station == Routes::Stop::noStation
-             ? offsets[stop.index]
-             : routes->stations[stop.station].offset + stop.index;
+  return stop.group == Routes::Stop::noGroup ? offsets[stop.index]
+                                             : routes->groups[stop.group].offset + stop.index;
 }
 
 std::optional<BlockId> FunctionPlan::localTargetOf(BlockId id) const {
@@ -108,18 +107,17 @@ bool FunctionPlan::everyBranchReaches() const {
     if (!reaches(exits[id - function.firstBlock], offsetOf(stop)))
       return false;
   }
-  return llvm::all_of(routes->stations, [&](const Routes::Station &station) {
-    uint32_t offset = station.offset;
-    return station.islands.size() < reach &&
+  return llvm::all_of(routes->groups, [&](const Routes::IslandGroup &group) {
+    uint32_t offset = group.offset;
+    return group.islands.size() < reach &&
            llvm::all_of(
-               station.islands,
-               [&](Routes::Stop next) { return reaches(offset++, offsetOf(next)); });
+               group.islands, [&](Routes::Stop next) { return reaches(offset++, offsetOf(next)); });
   });
 }
 
 /// The best boundary in each stretch: one that nothing falls through, or else one after a branch.
-void FunctionPlan::chooseStations() {
-  std::vector<Routes::Station> &stations = routes->stations;
+void FunctionPlan::chooseGroups() {
+  std::vector<Routes::IslandGroup> &groups = routes->groups;
   uint32_t stretch = ~0U;
   int best = 0;
   for (BlockId id = function.firstBlock; id + 1 < function.endBlock && graph[id].end < function.end;
@@ -127,7 +125,7 @@ void FunctionPlan::chooseStations() {
     const Block &block = graph[id];
     if (!block.isCode() && block.role != Block::Role::padding)
       continue;
-    // A call's return point, a trap's and a scale prefix's product must stay where they are.
+    // A call's return point, a trap's and a scale prefix's WMMA must stay where they are.
     ArrayRef<Event> events = graph.eventsOf(id);
     bool bindsNext =
         !events.empty() && events.back().end() == block.end &&
@@ -137,14 +135,13 @@ void FunctionPlan::chooseStations() {
     int score = !isJumpedOver ? 3 : block.exit != Class::plain ? 2 : 1;
     if (bindsNext || text.decode(block.end).info().kind == Class::modeWrite)
       score = 0;
-    if (std::exchange(stretch, offsets[id + 1] / stationSpacing) !=
-        offsets[id + 1] / stationSpacing) {
-      stations.emplace_back();
+    if (std::exchange(stretch, offsets[id + 1] / groupSpacing) != offsets[id + 1] / groupSpacing) {
+      groups.emplace_back();
       best = -1;
     }
     if (score > best) {
       best = score;
-      stations.back() = {id, isJumpedOver};
+      groups.back() = {id, isJumpedOver};
     }
   }
 }
@@ -163,9 +160,9 @@ Error FunctionPlan::lengthenCall(BlockId block) {
 
 /// Plans on the offsets without islands. Returns false if some branch has no route at all.
 bool FunctionPlan::route(uint32_t margin, FarJumps &farJumps) {
-  std::vector<Routes::Station> &stations = routes->stations;
-  for (Routes::Station &station : stations)
-    station.islands.clear();
+  std::vector<Routes::IslandGroup> &groups = routes->groups;
+  for (Routes::IslandGroup &group : groups)
+    group.islands.clear();
   routes->firstHops.clear();
   measure();
 
@@ -178,14 +175,14 @@ bool FunctionPlan::route(uint32_t margin, FarJumps &farJumps) {
         distant.emplace_back(*target, id);
   llvm::sort(distant);
 
-  llvm::SmallDenseMap<uint32_t, uint32_t> islandAt; // For the present target, by station.
+  llvm::SmallDenseMap<uint32_t, uint32_t> islandAt; // For the present target, by group.
   auto findHop = [&](int64_t from, int64_t to) -> std::optional<uint32_t> {
-    auto beyond = std::ranges::partition_point(stations, [&](const Routes::Station &station) {
-      return to > from ? station.offset <= from + hop : station.offset < from - hop;
+    auto beyond = std::ranges::partition_point(groups, [&](const Routes::IslandGroup &group) {
+      return to > from ? group.offset <= from + hop : group.offset < from - hop;
     });
-    size_t found = beyond - stations.begin() - (to > from);
-    if (found >= stations.size() || std::abs(stations[found].offset - to) >= std::abs(from - to) ||
-        std::abs(stations[found].offset - from) > hop)
+    size_t found = beyond - groups.begin() - (to > from);
+    if (found >= groups.size() || std::abs(groups[found].offset - to) >= std::abs(from - to) ||
+        std::abs(groups[found].offset - from) > hop)
       return std::nullopt;
     return found;
   };
@@ -197,13 +194,13 @@ bool FunctionPlan::route(uint32_t margin, FarJumps &farJumps) {
       std::optional<uint32_t> next = findHop(from, to);
       if (!next)
         return false;
-      auto [island, added] = islandAt.try_emplace(*next, stations[*next].islands.size());
+      auto [island, added] = islandAt.try_emplace(*next, groups[*next].islands.size());
       *link = {*next, island->second};
       if (!added)
         break;
       overhead.instructionsForAddPc += graph[id].exit == Class::addPc;
-      link = &stations[*next].islands.emplace_back(Routes::Stop{.index = target});
-      from = stations[*next].offset;
+      link = &groups[*next].islands.emplace_back(Routes::Stop{.index = target});
+      from = groups[*next].offset;
     }
     return true;
   };
@@ -238,8 +235,8 @@ Expected<uint32_t> FunctionPlan::plan(FarJumps &farJumps) {
   words = measure();
   if (everyBranchReaches())
     return words;
-  if (routes->stations.empty())
-    chooseStations();
+  if (routes->groups.empty())
+    chooseGroups();
   for (uint32_t margin = firstMargin; route(margin, farJumps);
        margin = std::min(2 * margin, largestMargin)) {
     words = measure();

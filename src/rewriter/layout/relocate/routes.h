@@ -1,7 +1,7 @@
 // The inside of one relocated function: where each block goes, and how each branch gets there.
 //
 // s_branch reaches 128 KiB each way. A branch that edits have pushed further hops through islands:
-// single branches at stations between blocks. Islands push other branches in turn, so routes are
+// single branches at groups between blocks. Islands push other branches in turn, so routes are
 // planned with a margin of reach to spare, which doubles until the plan holds.
 #pragma once
 
@@ -17,17 +17,17 @@ using analysis::BlockId;
 struct Routes {
   /// An island, or else the start of a block.
   struct Stop {
-    static constexpr uint32_t noStation = ~0U;
-    uint32_t station = noStation, index = 0;
+    static constexpr uint32_t noGroup = ~0U;
+    uint32_t group = noGroup, index = 0;
   };
-  struct Station {
+  struct IslandGroup {
     BlockId after = 0;
     bool isJumpedOver = false;
     uint32_t offset = 0;       ///< Of its first island.
     std::vector<Stop> islands; ///< Where each goes next.
   };
 
-  std::vector<Station> stations; ///< By position.
+  std::vector<IslandGroup> groups; ///< By position.
   /// For the blocks whose branch does not go straight to its target.
   llvm::DenseMap<BlockId, Stop> firstHops;
   llvm::DenseMap<BlockId, FarJump> farJumps;
@@ -53,7 +53,7 @@ private:
   uint32_t offsetOf(Routes::Stop stop) const;
   std::optional<BlockId> localTargetOf(BlockId id) const;
   bool everyBranchReaches() const;
-  void chooseStations();
+  void chooseGroups();
   bool route(uint32_t margin, FarJumps &farJumps);
 
   const Job &job;
