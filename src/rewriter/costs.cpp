@@ -151,7 +151,7 @@ void measureCosts(const Program &program, const Survey &survey, const Editing &e
       const analysis::Resources &needs = editing.needs[function];
       cost.vgprs.after = needs.vgprs;
       cost.sgprs.after = needs.sgprs;
-      cost.scratchBytes.after = needs.scratchBytes;
+      cost.scratchBytes.after = std::max(needs.scratchBytes, needs.stackBytes);
     }
   });
 }

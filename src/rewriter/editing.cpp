@@ -88,7 +88,7 @@ Expected<Editing> makeEdits(const analysis::Program &program, analysis::Headroom
   const std::vector<analysis::Function> &functions = program.functions.all;
   Editing editing;
   editing.edits.resize(functions.size());
-  editing.needs.resize(functions.size() + 1);
+  editing.needs.resize(functions.size());
   std::vector<Editor> editors(workersFor(functions.size(), jobs),
                               Editor(program, headrooms, settings));
   TRY(program.functions.forEach(jobs, [&](uint32_t index, unsigned worker) {

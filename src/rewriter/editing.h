@@ -9,7 +9,7 @@ namespace restep::rewrite {
 /// Each list has an item for each function.
 struct Editing {
   std::vector<rules::Edits> edits;
-  /// Has one more, for Functions::anywhere().
+
   std::vector<analysis::Resources> needs;
   std::array<int64_t, rules::ruleCount> instructionsByRule{};
 };

@@ -1,10 +1,9 @@
 #include "rewriter/program.h"
 
+#include "rewriter/addresses/entries.h"
 #include "rewriter/addresses/targets.h"
 #include "rewriter/cfg/reachability.h"
 #include "rewriter/cfg/scan.h"
-
-#include <llvm/BinaryFormat/ELF.h>
 
 namespace restep::analysis {
 namespace {
@@ -12,22 +11,6 @@ namespace {
 using Role = Block::Role;
 
 constexpr unsigned rescanLimit = 8;
-
-/// The code that the object's data points to.
-std::vector<Pos> findAddressTaken(const Text &text) {
-  std::vector<Pos> taken;
-  for (const object::Relocation &relocation : text.object->relocations) {
-    std::optional<uint64_t> target = absoluteTargetOf(relocation);
-    // A call through the GOT of a relocatable object names only the symbol.
-    bool viaGot = relocation.type >= llvm::ELF::R_AMDGPU_GOTPCREL &&
-                  relocation.type <= llvm::ELF::R_AMDGPU_GOTPCREL32_HI && relocation.symbol;
-    if (viaGot && relocation.symbol->section != llvm::ELF::SHN_UNDEF)
-      target = relocation.symbol->address;
-    if (Pos at = target ? text.wordAt(*target) : noPos; at != noPos && isFunctionEntry(text, at))
-      taken.push_back(at);
-  }
-  return taken;
-}
 
 /// Adds the edges that tracing found, and drops those that it ruled out.
 void applyTraces(const PcReads &pcReads, Graph &graph) {
@@ -73,20 +56,19 @@ Pos findHiddenSite(const Program &program, const Function &function) {
 Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &object,
                                                     unsigned jobs) {
   auto program = std::make_unique<Program>();
-  auto &[text, pcReads, graph, functions, modes, immovable, holdsData] = *program;
-  TRY_ASSIGN(text, Text::of(object));
+  TRY_ASSIGN(program->text, Text::of(object));
   TRY(program->findControlFlow(jobs));
-  holdsData = markUnreached(text, graph);
-  graph.link(jobs);
-  resolveTargets(text, pcReads, graph, jobs);
+  Graph &graph = program->graph;
+  program->holdsData = markUnreached(program->text, graph);
+  program->resolve(jobs);
+  program->openEntries(jobs);
   program->findImmovable();
-  if (immovable) {
-    markPossiblyLive(text, pcReads, graph);
-    graph.link(jobs);
-    resolveTargets(text, pcReads, graph, jobs);
+  if (program->immovable) {
+    markPossiblyLive(program->text, program->pcReads, graph);
+    program->resolve(jobs);
   }
-  functions = findFunctions(text, graph, jobs);
-  modes.solve(text, graph, functions, jobs);
+  program->functions = findFunctions(program->text, program->pcReads, graph, jobs);
+  program->modes.solve(program->text, graph, program->functions, jobs);
   return program;
 }
 
@@ -97,16 +79,18 @@ Error Program::findControlFlow(unsigned jobs) {
   for (unsigned round = 0;; ++round) {
     scanText(text, restarts, jobs);
     pcReads = tracePcReads(text, jobs);
-    std::vector<Pos> addressTaken = findAddressTaken(text), labels = addressTaken;
+    std::vector<Pos> relocated = findRelocatedCode(text), labels = relocated;
+    llvm::append_range(labels, findHiddenEntries(text));
+    llvm::append_range(labels, llvm::make_second_range(pcReads.escapes));
     for (const PcRead &read : pcReads.all)
-      if (read.kind == PcRead::Kind::code)
+      if (read.kind == PcRead::Kind::target)
         labels.push_back(text.wordAt(read.address));
     for (auto [jump, target] : pcReads.jumps)
       labels.push_back(target);
     graph.split(text, labels, jobs);
 
     applyTraces(pcReads, graph);
-    std::vector<Pos> missed = markLive(text, pcReads, addressTaken, graph, jobs);
+    std::vector<Pos> missed = markLive(text, pcReads, relocated, graph, jobs);
     if (missed.empty())
       return Error::success();
     if (round == rescanLimit)
@@ -116,30 +100,61 @@ Error Program::findControlFlow(unsigned jobs) {
   }
 }
 
+void Program::resolve(unsigned jobs) {
+  graph.link(jobs);
+  resolveTargets(text, pcReads, graph, jobs);
+  classifyUnknownTransfers(text, pcReads, graph);
+}
+
+/// A pointer can be made in ways that leave no trace, as by a table of offsets. So one unproved
+/// call may reach any function, and code that nothing seems to lead to is no longer dead.
+void Program::openEntries(unsigned jobs) {
+  opensEveryEntry = hasOffsetsToCode(text) || llvm::any_of(graph.transfers, [&](const auto &call) {
+                      return call.isUnproved && graph[call.block].role == Role::live;
+                    });
+  std::vector<Pos> roots;
+  bool isReshaped = false;
+  for (BlockId id : findPossibleCallees(text, pcReads, graph, opensEveryEntry)) {
+    isReshaped |= graph[id].role != Role::live || !graph.isEntry(id);
+    roots.push_back(graph[id].begin);
+    graph.open(id);
+  }
+  if (!isReshaped)
+    return;
+  if (std::vector<Pos> missed = markLive(text, pcReads, roots, graph, jobs); !missed.empty())
+    immovable = {missed[0], "code that may be called branches into this instruction"};
+  resolve(jobs);
+}
+
 void Program::findImmovable() {
   auto note = [&](Pos at, const char *cause) {
     if (!immovable)
       immovable = {at, cause};
   };
+  auto isLive = [&](Pos at) { return graph[graph.blockAt(at)].role == Role::live; };
   for (const PcRead &read : pcReads.all) {
-    if (graph[graph.blockAt(read.at)].role != Role::live)
+    if (!(read.problem || read.readsCode || read.escapesAsSum) || !isLive(read.at))
       continue;
     if (read.problem)
       note(read.at, read.problem);
-    else if (read.kind == PcRead::Kind::code && read.address % 4)
-      note(read.at, "a jump's target is not aligned");
+    else if (read.escapesAsSum && opensEveryEntry)
+      note(read.at, "a sum with an address in the code is handed on, and may be jumped to");
     else if (read.readsCode && !read.relocated &&
-             (holdsData || graph[graph.blockAt(text.wordHolding(read.address))].role == Role::dead))
+             (holdsData || text.object->relocatable ||
+              graph[graph.blockAt(text.wordHolding(read.address))].role == Role::dead))
       note(read.at, "it may read data that is kept among the code");
-    else if (read.readsCode && text.object->relocatable && !read.relocated)
-      note(read.at, "it reads from the code");
   }
+  for (auto [read, target] : pcReads.escapes)
+    if (holdsData && isLive(read) && !startsLikeAFunction(text, target))
+      note(read, "it may point to data that is kept among the code");
   for (BlockId id : graph.irregular) {
     const Block &block = graph[id];
     if (block.role != Role::live)
       continue;
-    if (block.hasTransfer() && graph.transferOf(block).computed)
-      note(graph.transferOf(block).at, "its target is the result of arithmetic on a code address");
+    if (const Transfer *jump = block.hasTransfer() ? &graph.transferOf(block) : nullptr;
+        jump && jump->landsAnywhere)
+      note(jump->at, jump->literal ? "its target is a literal address"
+                                   : "its target is not proved, and may lie inside a function");
     if (block.exit != isa::Class::call && (!block.branches() || block.target != noBlock))
       continue;
     const Event &branch = graph.lastEventOf(id);
@@ -149,16 +164,10 @@ void Program::findImmovable() {
   for (const CodeSymbol &symbol : text.symbols)
     if (symbol.kind == CodeSymbol::Kind::data)
       note(symbol.begin, "a data symbol lies among the code");
-  for (const object::Relocation &relocation : text.object->relocations) {
-    std::optional<uint64_t> target = absoluteTargetOf(relocation);
-    Pos at = target ? text.wordHolding(*target) : noPos;
-    // With a symbol that is no code, the address is that of data, biased by the addend.
-    const object::Symbol *symbol = relocation.symbol;
-    if (at == noPos || (symbol && symbol->section && text.wordHolding(symbol->address) == noPos))
-      continue;
-    if (BlockId id = graph.blockStarting(at); *target % 4 || id == noBlock || !graph[id].isOpen)
-      note(at, "a relocation points here, and no function starts here");
-  }
+  for (const object::Relocation &relocation : text.object->relocations)
+    if (Pos at = holdsData ? codeReferredToBy(text, relocation) : noPos;
+        at != noPos && !startsLikeAFunction(text, at))
+      note(at, "a relocation points here, where data may be kept among the code");
 }
 
 Pos Program::onlyPrevious(Pos at) const {

@@ -8,7 +8,7 @@
 
 namespace restep::analysis {
 
-/// What stands in the way of moving the code.
+/// Why the code has to stay where it is.
 struct Immovable {
   Pos at = 0;
   const char *cause = "";
@@ -63,13 +63,17 @@ public:
   Graph graph;
   Functions functions;
   ModeFlow modes;
-  /// Unset if every code address is accounted for.
+  /// Unset if every jump goes to a proved target, an open block or a return point.
   std::optional<Immovable> immovable;
   /// Some words among the code may be data.
   bool holdsData = false;
+  /// Some call or jump is unproved, so every function's entry is open.
+  bool opensEveryEntry = false;
 
 private:
   Error findControlFlow(unsigned jobs);
+  void resolve(unsigned jobs);
+  void openEntries(unsigned jobs);
   void findImmovable();
 };
 

@@ -3,7 +3,7 @@
 
 #include "rewriter/costs.h"
 #include "rewriter/errata/control.h"
-#include "rewriter/resources.h"
+
 #include "rewriter/targets_log.h"
 
 namespace restep::rewrite {
@@ -36,10 +36,10 @@ public:
   }
 
   Error rewrite() {
-    analysis::Headrooms headrooms(*program);
+    analysis::Headrooms headrooms(*program, options.keepsScratchSize);
     TRY_ASSIGN(object::ObjectChanges changes, chooseLayout(headrooms));
     TRY(program->checkDecodable());
-    declareResources(*program, headrooms, editing.needs, changes);
+    TRY(headrooms.declare(editing.needs, changes));
     measureCosts(*program, found, editing, overheads, changes, std::move(owners), result.findings,
                  result.costs, options.jobs);
     TRY_ASSIGN(result.output,

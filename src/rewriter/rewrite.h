@@ -20,6 +20,11 @@ struct Options {
   unsigned jobs = 1; ///< 0: one for each core.
   /// Fill Findings::sites.
   bool listSites = false;
+  /// Add all that AMD's rewriters add, and not only what its compilers do for native A0 code.
+  bool cautious = false;
+  /// Never give a kernel more private memory, or fewer waves. At load time, HIP has already read
+  /// both from its own copy.
+  bool keepsScratchSize = false;
 
   // What the Comgr front ends need.
   /// One jump with an unknown target rules out padding, shared trampolines and moved runs, even

@@ -55,9 +55,10 @@ std::string changeText(rewrite::Change change) {
 
 std::string nameOf(const Row &row, bool all) {
   size_t width = all ? 2 * nameWidth : nameWidth;
-  std::string whole = functionName(row.function->name, row.function->address);
-  return whole.size() <= width ? whole
-                               : shortened(displayName(row.function->name, NameForm::brief), width);
+  std::string name = functionName(row.function->name, row.function->address);
+  if (name.size() > width)
+    name = shortened(displayName(row.function->name, NameForm::brief), width);
+  return row.function->isKernel ? name : name + " (device function)";
 }
 
 void printMore(llvm::raw_ostream &out, size_t dropped) {

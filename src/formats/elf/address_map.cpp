@@ -22,4 +22,9 @@ uint64_t AddressMap::end(uint64_t address) const {
   return run->newAddress + (run->kept ? address - run->oldAddress : run->newSize);
 }
 
+uint32_t AddressMap::jumpAt(uint64_t address) const {
+  auto found = std::ranges::lower_bound(pinned, std::pair(address, 0U));
+  return found != pinned.end() && found->first == address ? found->second : 0;
+}
+
 } // namespace restep::object

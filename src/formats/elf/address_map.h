@@ -20,6 +20,8 @@ struct AddressMap {
   uint64_t start(uint64_t address) const;
   /// The new end of a range of code that ended at `address`.
   uint64_t end(uint64_t address) const;
+  /// The size of the jump at a pinned address, or else 0.
+  uint32_t jumpAt(uint64_t address) const;
 
   /// In order of old address. Within a function they are in order of new address too, but functions
   /// may change places. Empty if nothing moved; otherwise only padding may lack a run.
@@ -27,6 +29,9 @@ struct AddressMap {
   /// Code that executes in place of old code: trampolines, and with no old bytes, jumps to an
   /// entry.
   std::vector<Run> detours;
+  /// Sorted. Code has moved away from each of these old addresses, and left a jump of that many
+  /// bytes. A symbol that relocations or other objects can refer to stays on the jump.
+  std::vector<std::pair<uint64_t, uint32_t>> pinned;
 };
 
 } // namespace restep::object

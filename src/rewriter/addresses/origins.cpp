@@ -34,15 +34,18 @@ OriginFinder::OriginFinder(const Text &text, const PcReads &pcReads, const Graph
     : budget(budget), text(text), pcReads(pcReads), graph(graph),
       lastQuestions(std::min(std::bit_ceil(2 * graph.blocks.size()), nearbyBlocks)) {}
 
-Origins OriginFinder::find(Pos at, const Operand &pair) {
+Origins OriginFinder::find(Pos at, unsigned field) {
+  const Inst jump = text.decode(at);
+  const Operand pair = jump.operand(field);
   found = {};
   visited.clear();
   asked = pair;
   askedIn = graph.blockAt(at);
   ++questions;
-  found.unknown = !pair.isScalarRegister();
-  if (!found.unknown)
+  if (pair.isScalarRegister())
     walk({askedIn, at, pair});
+  else
+    addConstant(at, jump, field);
   while (!pending.empty())
     walk(pending.pop_back_val());
   return std::move(found);
@@ -121,7 +124,10 @@ void OriginFinder::explain(const Query &query, Pos at, const Inst &inst, unsigne
   } else if (inst.family() == isa::Family::smem) {
     loadFromTable(at, inst);
   } else if (inst.op == Op::v_readfirstlane_b32) {
-    (sumsInVgpr(query, at, inst.operand(1)) ? found.computed : found.unknown) = true;
+    found.computed = true;
+  } else if (inst.op == Op::s_movk_i32) {
+    found.unknown = true;
+    found.literal |= text.wordHolding(inst.imm16()) != noPos;
   } else if (inst.has(isa::copies) || inst.op == Op::s_sext_i32_i16) {
     for (unsigned index = 0; index < inst.fields().size(); ++index) {
       if (inst.fields()[index].access == isa::Access::write)
@@ -129,7 +135,7 @@ void OriginFinder::explain(const Query &query, Pos at, const Inst &inst, unsigne
       Operand source = inst.operand(index);
       source = source.slice(query.registers.code - firstWritten, query.registers.count);
       if (!inst.operand(index).isScalarRegister())
-        found.unknown = true;
+        addConstant(at, inst, index);
       else if (visited.insert(uint64_t{at} << 32 | 1 << 31 | source.code << 8 | source.count)
                    .second)
         pending.push_back({query.block, at, source});
@@ -190,19 +196,12 @@ void OriginFinder::loadFromTable(Pos at, const Inst &load) {
   found.unknown = true;
 }
 
-/// Whether the last write of `vgpr` in this block is an addition.
-bool OriginFinder::sumsInVgpr(const Query &query, Pos at, const Operand &vgpr) const {
-  constexpr unsigned lookBackLimit = 8;
-  for (unsigned count = 0; count < lookBackLimit; ++count) {
-    at = text.starts.previous(graph[query.block].begin, at);
-    if (at == noPos || text.bankSwitches[at])
-      break;
-    Inst inst = text.decode(at);
-    if (!inst.fields().empty() && inst.fields()[0].access != isa::Access::read &&
-        inst.operand(0).mayOverlap(vgpr))
-      return inst.has(isa::sums);
-  }
-  return false;
+/// Where an object is loaded at the addresses it was linked for, a constant can be one of them.
+void OriginFinder::addConstant(Pos at, const Inst &inst, unsigned field) {
+  std::optional<uint64_t> value = inst.constant64(field);
+  found.unknown = true;
+  found.literal |= value && !text.object->relocatable && !text.relocationIn(at, at + inst.size) &&
+                   text.wordHolding(*value) != noPos;
 }
 
 } // namespace restep::analysis

@@ -21,15 +21,17 @@ struct Origins {
   /// Earlier calls that went through the very same value.
   llvm::SmallVector<uint32_t, 0> sameAs;
   llvm::SmallVector<Crossing, 0> crossings;
-  bool unknown = false, computed = false, reused = false;
+  bool unknown = false, reused = false;
+  bool computed = false; ///< By arithmetic, or in a VGPR, where we do not look for any.
+  bool literal = false;  ///< A constant that lies in the code.
 };
 
 class OriginFinder {
 public:
   OriginFinder(const Text &text, const PcReads &pcReads, const Graph &graph, int64_t budget);
 
-  /// The origins of the value in `pair` just before `at`.
-  Origins find(Pos at, const isa::Operand &pair);
+  /// The origins of the value in that field of the instruction at `at`.
+  Origins find(Pos at, unsigned field);
 
   /// The steps that are left for this finder's walks, which keeps them linear.
   int64_t budget;
@@ -47,7 +49,7 @@ private:
   void explain(const Query &query, Pos at, const isa::Inst &inst, unsigned firstWritten);
   bool isDefinition(BlockId block, Pos at);
   void loadFromTable(Pos at, const isa::Inst &load);
-  bool sumsInVgpr(const Query &query, Pos at, const isa::Operand &vgpr) const;
+  void addConstant(Pos at, const isa::Inst &inst, unsigned field);
 
   const Text &text;
   const PcReads &pcReads;

@@ -11,7 +11,7 @@ using isa::Class;
 using isa::Inst;
 using isa::Op;
 
-constexpr unsigned lookBackLimit = 12, lookAheadWords = 48;
+constexpr unsigned lookBackLimit = 12;
 
 /// The start of the few plain instructions that lead straight to `at`.
 Pos lookBack(const Text &text, Pos at) {
@@ -26,62 +26,56 @@ Pos lookBack(const Text &text, Pos at) {
   return at;
 }
 
-/// Whether the next write of `pair`, if it comes soon, adds to it.
-bool isAddedTo(const Text &text, Pos at, const isa::Operand &pair) {
-  for (Pos end = std::min(at + lookAheadWords, text.limit());
-       (at = text.sgprWriters.next(at, end)) < end; ++at)
-    if (isa::mayWriteSgprs(text.word(at), pair))
-      if (Inst inst = text.decode(at); !inst.fields().empty() && inst.operand(0).mayOverlap(pair))
-        return inst.has(isa::sums);
-  return false;
+/// Whether the next instruction to write any SGPR, if there is one close by, adds to `pair`.
+bool isAddedToNext(const Text &text, Pos at, const isa::Operand &pair) {
+  at = text.sgprWriters.next(at, std::min(at + lookBackLimit, text.limit() - 1));
+  Inst inst = text.decode(at);
+  return inst.has(isa::sums) && llvm::any_of(isa::Uses(inst), [&](const isa::Use &use) {
+           return use.reads() && use.registers.mayOverlap(pair);
+         });
 }
 
-/// Most pcReads are a compiler's address of data, or of a function that it calls or parks at once.
-/// One look at those finds what tracing would.
+/// Nearly every read is a compiler's address of data or of a function, and needs no tracing.
 bool matchCompilerIdiom(const Text &text, const Event &event, PcReads &out) {
-  Pos add = event.end(), at = add + 3;
+  Pos add = event.end(), next = add + 3;
   isa::Operand pair = isa::sgpr(text.word(event.at) >> 16 & 0x7e, 2);
-  if (event.kind != Class::getPc || at >= text.limit() || text.object->relocatable ||
-      text.word(add) != isa::addToPair(pair, 0).words[0])
+  if (event.kind != Class::getPc || next >= text.limit() || text.object->relocatable ||
+      text.word(add) != isa::addToPair(pair, 0).words[0] || text.directTargets[add])
     return false;
   uint64_t address = text.addressOf(add) + load<uint64_t>(text.bytesAt(add + 1));
   Pos entry = text.wordHolding(address);
-  const object::Section *section = entry == noPos ? text.object->sectionAt(address) : nullptr;
-  if (section && !section->isCode() && !isAddedTo(text, at, pair)) {
-    out.pcReads.push_back({event.at, PcRead::Kind::data, false, false, false, address});
-    out.definitions.push_back({add, event.at, address});
-    return true;
-  }
-  if (entry == noPos || address % 4 || !text.functionSymbols.contains(entry))
+  if (entry != noPos && (address % 4 || !isFunctionEntry(text, entry)))
     return false;
 
-  Inst use = text.decode(at);
-  unsigned parked = 0;
-  for (; parked < 2 && use.op == Op::v_writelane_b32 && use.operand(1) == pair[parked] &&
-         at + 2 < text.limit();
-       ++parked)
-    use = text.decode(at += use.size);
-  bool isCalled = use.op == Op::s_swap_pc_i64 && use.operand(1) == pair;
-  if (!isCalled && parked < 2)
+  Inst use = text.decode(next);
+  bool jumps = (use.op == Op::s_swap_pc_i64 && use.operand(1) == pair) ||
+               (use.op == Op::s_set_pc_i64 && use.operand(0) == pair);
+  if (entry != noPos && jumps)
+    out.jumps.emplace_back(next, entry);
+  else if (entry != noPos ? !startsLikeAFunction(text, entry) || isAddedToNext(text, next, pair)
+                          : !text.object->sectionAt(address))
     return false;
-  out.pcReads.push_back({event.at, PcRead::Kind::code, parked > 0, false, false, address});
+  out.all.push_back({.at = event.at,
+                     .kind = entry == noPos ? PcRead::Kind::kept : PcRead::Kind::target,
+                     .address = address});
   out.definitions.push_back({add, event.at, address});
-  if (isCalled)
-    out.jumps.emplace_back(at, entry);
+  if (entry != noPos)
+    out.holders.push_back({event.at, next, pair.code});
   return true;
 }
 
-void traceBirth(const Text &text, const Event &event, PcReads &out) {
+void trace(const Text &text, const Event &event, PcReads &out) {
   if (matchCompilerIdiom(text, event, out))
     return;
-  size_t definitions = out.definitions.size();
+  size_t definitions = out.definitions.size(), escapes = out.escapes.size();
   PcRead read = followPcRead(text, event, event.at, out);
   // The offset may have been put in a register beforehand.
   if (Pos from = read.problem ? lookBack(text, event.at) : event.at; from != event.at) {
     out.definitions.resize(definitions);
+    out.escapes.resize(escapes);
     read = followPcRead(text, event, from, out);
   }
-  out.pcReads.push_back(read);
+  out.all.push_back(read);
 }
 
 template <typename T> void sortUnique(std::vector<T> &items, auto key) {
@@ -91,6 +85,14 @@ template <typename T> void sortUnique(std::vector<T> &items, auto key) {
 }
 
 } // namespace
+
+bool startsLikeAFunction(const Text &text, Pos at) {
+  static const uint32_t prologue[] = {isa::make(Op::s_wait_loadcnt_dscnt).words[0],
+                                      isa::make(Op::s_wait_kmcnt).words[0]};
+  return text.functionSymbols.contains(at) ||
+         (at + 1 < text.limit() && text.word(at) == prologue[0] &&
+          text.word(at + 1) == prologue[1]);
+}
 
 bool isFunctionEntry(const Text &text, Pos at) {
   if (text.functionSymbols.contains(at))
@@ -111,7 +113,7 @@ bool isFunctionEntry(const Text &text, Pos at) {
   Class kind = text.decode(previous).info().kind;
   return kind == Class::padding || kind == Class::invalid || kind == Class::end ||
          kind == Class::trap || kind == Class::branch || kind == Class::indirectJump ||
-         kind == Class::addPc;
+         kind == Class::addPc || startsLikeAFunction(text, at);
 }
 
 PcReads tracePcReads(const Text &text, unsigned jobs) {
@@ -121,27 +123,35 @@ PcReads tracePcReads(const Text &text, unsigned jobs) {
     for (const Event &event :
          ArrayRef<Event>(text.events).drop_front(index * batch).take_front(batch))
       if (event.kind == Class::getPc || event.kind == Class::call)
-        traceBirth(text, event, parts[index]);
+        trace(text, event, parts[index]);
   });
 
-  PcReads all;
+  PcReads reads;
   for (const PcReads &part : parts) {
-    llvm::append_range(all.pcReads, part.pcReads);
-    llvm::append_range(all.definitions, part.definitions);
-    llvm::append_range(all.decisions, part.decisions);
-    llvm::append_range(all.jumps, part.jumps);
-    llvm::append_range(all.relocations, part.relocations);
+    llvm::append_range(reads.all, part.all);
+    llvm::append_range(reads.holders, part.holders);
+    llvm::append_range(reads.escapes, part.escapes);
+    llvm::append_range(reads.definitions, part.definitions);
+    llvm::append_range(reads.decisions, part.decisions);
+    llvm::append_range(reads.jumps, part.jumps);
+    llvm::append_range(reads.relocations, part.relocations);
   }
-  sortUnique(all.definitions,
+  sortUnique(reads.definitions,
              [](const Definition &d) { return std::tuple(d.at, d.since, d.address); });
-  sortUnique(all.jumps, std::identity());
-  sortUnique(all.relocations, std::identity());
-  return all;
+  sortUnique(reads.escapes, std::identity());
+  sortUnique(reads.jumps, std::identity());
+  sortUnique(reads.relocations, std::identity());
+  return reads;
 }
 
 const PcRead *PcReads::find(Pos at) const {
-  auto found = std::ranges::lower_bound(pcReads, at, {}, &PcRead::at);
-  return found != pcReads.end() && found->at == at ? &*found : nullptr;
+  auto found = std::ranges::lower_bound(all, at, {}, &PcRead::at);
+  return found != all.end() && found->at == at ? &*found : nullptr;
+}
+
+ArrayRef<Holder> PcReads::holdersOf(const PcRead &read) const {
+  auto range = std::ranges::equal_range(holders, read.at, {}, &Holder::read);
+  return {std::to_address(range.begin()), range.size()};
 }
 
 ArrayRef<Definition> PcReads::definitionsAt(Pos at) const {

@@ -1,8 +1,8 @@
-// Where code addresses come from.
+// What becomes of each value that is read from the PC.
 //
-// Code can move only if every value computed from the PC can be corrected. So each instruction
-// that reads the PC is followed forward, until it is clear what its value is for. After that the
-// value may travel anywhere: the jump that finally uses it needs no proof.
+// Moved code reads another PC. By default the value is corrected back to its old bits, which is
+// right whatever it is for: data never moves, and code that such a value may point to stays
+// reachable at its old address. Only a value that nothing but jumps can see follows the code.
 #pragma once
 
 #include "rewriter/cfg/text.h"
@@ -14,22 +14,22 @@ namespace restep::analysis {
 /// An s_get_pc_i64, or the return address of an s_call_i64.
 struct PcRead {
   enum class Kind : uint8_t {
-    harmless,    ///< Unused, a plain return address, or only prefetched from.
-    data,        ///< Every value computed from it must stay as it is.
-    code,        ///< It becomes `address`, which must follow the code.
-    unaccounted, ///< See `problem`.
+    unobserved, ///< Unused, a plain return address, or only prefetched from. It is left alone.
+    kept,       ///< Every value computed from it keeps its bits.
+    target,     ///< It becomes `address`, in the code, and so far only jumps have read it.
   };
 
   Pos at = 0;
-  Kind kind = Kind::harmless;
-  /// `address` may be stored or handed on, so that any unresolved jump could go there.
-  bool escapes = false;
+  Kind kind = Kind::unobserved;
   /// `address` lies in the code, and loads use it as their base. A compiler's folded index does
   /// that, but so does a table kept among the code.
   bool readsCode = false;
-  /// The linker completes the address, so the relocations follow it and the code does not.
+  /// An unknown amount is added to an address in the code, and the sum goes out of sight.
+  bool escapesAsSum = false;
+  /// The linker completes the address, so a correction belongs in the relocations.
   bool relocated = false;
   uint64_t address = 0;
+  /// Why no correction can be shown right, if none can.
   const char *problem = nullptr;
 };
 
@@ -48,13 +48,24 @@ struct Decision {
   bool isTaken = false;
 };
 
+/// Where tracing stopped with a target's low half still in an SGPR. See escape.h.
+struct Holder {
+  Pos read = 0;
+  Pos before = 0;
+  uint16_t sgpr = 0;
+};
+
 struct PcReads {
   const PcRead *find(Pos at) const;
   ArrayRef<Definition> definitionsAt(Pos at) const;
+  ArrayRef<Holder> holdersOf(const PcRead &read) const;
 
-  std::vector<PcRead> pcReads;         ///< By position.
+  std::vector<PcRead> all;             ///< By position.
   std::vector<Definition> definitions; ///< By position.
+  std::vector<Holder> holders;         ///< By the position of the read.
   std::vector<Decision> decisions;
+  /// Each read whose value is kept, with a word of code that the value points to. Sorted.
+  std::vector<std::pair<Pos, Pos>> escapes;
   /// Indirect jumps and calls, each with code that it was seen to go to. Sorted.
   std::vector<std::pair<Pos, Pos>> jumps;
   /// PC-relative relocations, each with the read that it counts from.
@@ -63,7 +74,9 @@ struct PcReads {
 
 PcReads tracePcReads(const Text &text, unsigned jobs);
 
-/// Whether a function seems to start here: it has a symbol, or else nothing falls into it.
+/// Whether it has a function's symbol, or the waits with which LLVM starts every function.
+bool startsLikeAFunction(const Text &text, Pos at);
+/// Whether a function seems to start here, or else code that nothing falls into.
 bool isFunctionEntry(const Text &text, Pos at);
 
 } // namespace restep::analysis

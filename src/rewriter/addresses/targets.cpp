@@ -1,6 +1,7 @@
 #include "rewriter/addresses/targets.h"
 
 #include "rewriter/addresses/origins.h"
+#include "rewriter/dataflow/convention.h"
 #include "support/parallel.h"
 
 #include <llvm/ADT/DenseMap.h>
@@ -44,6 +45,7 @@ public:
         continue;
       Origins &found = origins[index];
       transfer.computed = found.computed;
+      transfer.literal = found.literal;
       transfer.unknown = found.unknown || found.computed ||
                          graph.lastEventOf(transfer.block).op == isa::Op::s_rfe_i64;
       transfer.reused = found.reused;
@@ -62,8 +64,11 @@ public:
         }
       }
     }
-    for (unsigned pass = 0; pass < passLimit && inheritTargets(); ++pass)
+    unsigned pass = 0;
+    for (; pass < passLimit && inheritTargets(); ++pass)
       grew = true;
+    for (size_t index = 0; pass == passLimit && index < origins.size(); ++index)
+      graph.transfers[index].unknown |= !origins[index].sameAs.empty();
     return grew;
   }
 
@@ -96,8 +101,7 @@ private:
            ++index) {
         const Transfer &transfer = graph.transfers[index];
         if (const Block &block = graph[transfer.block]; isIndirect(block))
-          origins[index] =
-              finders[worker].find(transfer.at, text.decode(transfer.at).operand(block.calls()));
+          origins[index] = finders[worker].find(transfer.at, block.calls());
       }
     });
     int64_t spent = 0;
@@ -140,7 +144,7 @@ private:
       return known->second;
     std::optional<unsigned> link;
     if (graph[entry].isOpen || graph.callersOf(entry).empty())
-      link = returnAddressRegister;
+      link = convention::returnAddress;
     for (uint32_t caller : graph.callersOf(entry)) {
       unsigned used = text.decode(graph.transfers[caller].at).operand(0).code;
       if (link.value_or(used) != used)
@@ -196,11 +200,11 @@ private:
   size_t calleeAt(BlockId entry) {
     auto [known, added] = callees.try_emplace(entry, order.size());
     if (added)
-      order.push_back(survey(entry));
+      order.push_back(summarise(entry));
     return known->second;
   }
 
-  Callee survey(BlockId entry) {
+  Callee summarise(BlockId entry) {
     Callee callee;
     llvm::SmallVector<BlockId> pending = {entry};
     llvm::SmallDenseSet<BlockId> seen = {entry};
@@ -253,7 +257,7 @@ void resolveTargets(const Text &text, const PcReads &pcReads, Graph &graph, unsi
   resolver.settle();
   if (pass == passLimit)
     for (Transfer &transfer : graph.transfers)
-      transfer.unknown = true;
+      transfer.unknown = transfer.computed = true;
 }
 
 } // namespace restep::analysis

@@ -13,7 +13,7 @@ using isa::Family;
 using isa::Inst;
 using isa::Op;
 
-/// How many more instructions a path is followed once the purpose of all it holds is known.
+/// How many more instructions a path is followed once it has nothing left to show.
 constexpr unsigned patience = 24;
 constexpr unsigned stepLimit = 1 << 20, additionLimit = 16;
 /// Stands for whatever the linker will find outside this object.
@@ -56,54 +56,42 @@ private:
     Values values;
     isa::Banks banks;
     unsigned idle = 0;
-    bool born = false;
+    bool hasRead = false;
   };
 
   bool inCode(uint64_t address) const { return text.wordHolding(address) != noPos; }
-  bool isEntry(uint64_t address) const {
-    Pos at = text.wordAt(address);
-    return at != noPos && isFunctionEntry(text, at);
-  }
 
   void fail(const char *problem) {
     if (!read.problem)
       read.problem = problem;
   }
 
-  /// One correction must serve every use.
-  void decide(PcRead::Kind kind, uint64_t address) {
-    if (read.kind != PcRead::Kind::harmless &&
-        (kind != read.kind || (kind == PcRead::Kind::code && address != read.address)))
-      fail("one PC value leads to several places that would move apart");
-    read.kind = kind;
-    if (!read.readsCode)
-      read.address = address;
+  /// Whether following the value further could still show a jump or a load that needs it.
+  bool isOpenQuestion(const Value &value) const {
+    return value.isAddress() && inCode(value.bits) && !read.readsCode &&
+           (value.kind == Value::Kind::derived ||
+            (event.kind != Class::call && !llvm::is_contained(targets, value.bits) &&
+             !llvm::is_contained(escaped, value.bits)));
   }
 
-  bool isSettled(const Value &value) const {
-    if (!value.isAddress() || !inCode(value.bits) || read.kind == PcRead::Kind::data)
-      return true;
-    auto isSame = [&](const Value &other) { return other.bits == value.bits; };
-    return value.kind != Value::Kind::derived &&
-           (event.kind == Class::call ||
-            (read.kind == PcRead::Kind::code && read.address == value.bits) ||
-            ((llvm::any_of(stored, isSame) || llvm::any_of(parked, isSame)) &&
-             isEntry(value.bits)));
+  /// Something that we do not follow sees the value.
+  void escape(const Value &value) {
+    isObserved = true;
+    if (value.kind == Value::Kind::derived)
+      read.escapesAsSum |= inCode(value.bits);
+    else if (value.kind == Value::Kind::low && !llvm::is_contained(escaped, value.bits))
+      escaped.push_back(value.bits);
   }
 
-  /// Notes addresses that are still in registers where we stop looking.
-  void leave(const Values &values) {
-    for (const Values::Slot &slot : values.slots)
-      if (slot.value.isAddress())
-        remember(left, slot.value);
-  }
-
-  static void remember(llvm::SmallVectorImpl<Value> &list, const Value &value) {
-    bool derived = value.kind == Value::Kind::derived;
-    if (llvm::none_of(list, [&](const Value &other) {
-          return other.bits == value.bits && (other.kind == Value::Kind::derived) == derived;
-        }))
-      list.push_back(value);
+  /// Ends a path just before `at`. Returns false, for step() to pass on.
+  bool stop(const Values &values, Pos at) {
+    for (const Values::Slot &slot : values.slots) {
+      if (slot.value.kind == Value::Kind::low && slot.code < isa::code::zero)
+        held.emplace_back(slot.value.bits, Holder{event.at, at, slot.code});
+      else if (slot.value.kind == Value::Kind::low || slot.value.kind == Value::Kind::derived)
+        escape(slot.value);
+    }
+    return false;
   }
 
   /// Whether a path brings anything new to a label.
@@ -121,23 +109,25 @@ private:
   }
 
   bool step(Path &path) {
-    if (path.at >= text.limit() || !text.starts[path.at] ||
-        (path.born &&
-         (!path.values.holdsAddress() || (text.directTargets[path.at] && !arrives(path)))))
+    if (path.at >= text.limit() || !text.starts[path.at])
+      return lose(path.values);
+    if (path.hasRead &&
+        (!path.values.holdsAddress() || (text.directTargets[path.at] && !arrives(path))))
       return false;
     if (++steps > stepLimit)
       return fail("a PC value is too long to follow"), false;
-    if (path.born && ++path.idle > patience) {
+    if (path.hasRead && ++path.idle > patience) {
       path.idle = 0;
-      if (llvm::all_of(path.values.slots, [&](const auto &slot) { return isSettled(slot.value); }))
-        return leave(path.values), false;
+      if (llvm::none_of(path.values.slots,
+                        [&](const auto &slot) { return isOpenQuestion(slot.value); }))
+        return stop(path.values, path.at);
     }
 
     Pos at = path.at;
     Inst inst = text.decode(at, path.banks);
     path.at += inst.size;
-    if (at == event.at && !path.born) {
-      path.born = true;
+    if (at == event.at && !path.hasRead) {
+      path.hasRead = true;
       path.values.setAddress(inst.operand(0), text.addressOf(at) + 4, at);
       if (event.kind == Class::call)
         path.at = event.target;
@@ -150,26 +140,7 @@ private:
     if (!transfer(inst, at, path))
       return false;
     compute(inst, at, path);
-    bool mayBeDone =
-        inst.op == Op::s_swap_pc_i64 || (inst.op == Op::v_writelane_b32 && !parked.empty());
-    if (mayBeDone && holdsOnlyFunctionAddress(path.values))
-      return leave(path.values), false;
     return true;
-  }
-
-  /// Calls are most pcReads. Once a function's address is called or parked, nothing more is
-  /// learned.
-  bool holdsOnlyFunctionAddress(const Values &values) const {
-    if (!latest || (read.kind != PcRead::Kind::code && parked.empty()))
-      return false;
-    Pos entry = text.wordAt(*latest);
-    return llvm::all_of(values.slots,
-                        [&](const Values::Slot &slot) {
-                          return !slot.value.isAddress() ||
-                                 (slot.value.kind != Value::Kind::derived &&
-                                  slot.value.bits == *latest);
-                        }) &&
-           entry != noPos && text.functionSymbols.contains(entry);
   }
 
   void compute(const Inst &inst, Pos at, Path &path) {
@@ -184,8 +155,8 @@ private:
       read.relocated = true;
       out.relocations.emplace_back(relocation, event.at);
     }
-    if (effect.enteredVgpr)
-      remember(inst.op == Op::v_writelane_b32 ? parked : stored, *effect.enteredVgpr);
+    if (effect.observed)
+      escape(*effect.observed);
     lowAdditions += effect.movedLowHalf;
     if (!effect.completed)
       return;
@@ -219,51 +190,56 @@ private:
     case Class::addPc: {
       ArrayRef<Event> branch = text.eventsIn(at, at + 1);
       path.at = branch.empty() ? noPos : branch[0].target;
-      return true;
+      return path.at != noPos || lose(path.values);
     }
-    case Class::indirectJump: {
-      Pos target = jump(inst.operand(0), at, path.values);
-      if (target == noPos)
-        leave(path.values);
-      path.at = target;
-      return target != noPos && visited.insert(at | 1U << 31).second;
-    }
+    case Class::indirectJump:
+      path.at = jump(inst.operand(0), at, path.values);
+      return (path.at != noPos && visited.insert(at | 1U << 31).second) || stop(path.values, at);
+    // A callee may read any register, and overwrite any.
     case Class::indirectCall: jump(inst.operand(1), at, path.values); [[fallthrough]];
-    case Class::call:
-      leave(path.values);
-      path.values.forgetConstants();
-      return true;
+    case Class::call: return stop(path.values, at);
     default: return true;
     }
   }
 
+  bool lose(const Values &values) {
+    for (const Values::Slot &slot : values.slots)
+      if (slot.value.isAddress())
+        escape(slot.value);
+    return false;
+  }
+
   Pos jump(const isa::Operand &pair, Pos at, const Values &values) {
     std::optional<uint64_t> address = values.addressIn(pair);
-    if (!address && values.anyAddressIn(pair))
-      fail("a jump's target is the PC plus an amount that is not constant");
-    if (!address)
+    if (const Value *part = address ? nullptr : values.anyAddressIn(pair)) {
+      // An address of data plus an entry of its table may lead anywhere, but keeps its bits.
+      if (inCode(part->bits))
+        fail("a jump's target is the PC plus an amount that is not constant");
+      escape(*part);
+    }
+    Pos target = address ? text.wordAt(*address) : noPos;
+    if (address && target == noPos && inCode(*address))
+      fail("a jump's target is not aligned");
+    if (target == noPos || event.kind == Class::call)
       return noPos;
-    decide(inCode(*address) ? PcRead::Kind::code : PcRead::Kind::data, *address);
-    Pos target = text.wordAt(*address);
-    if (event.kind == Class::call)
-      return noPos;
-    if (target != noPos)
-      out.jumps.emplace_back(at, target);
+    if (!llvm::is_contained(targets, *address))
+      targets.push_back(*address);
+    out.jumps.emplace_back(at, target);
     return target;
   }
 
   void access(const Inst &inst, const Values &values) {
-    for (unsigned index = 0; index < inst.fields().size(); ++index) {
+    for (unsigned index = 0; index < inst.fields().size() && !inst.has(isa::prefetch); ++index) {
       const isa::Field &field = inst.fields()[index];
       isa::Operand operand = inst.operand(index);
-      const Value *value = values.anyAddressIn(operand);
-      if (!value || field.access == isa::Access::write)
+      if (field.access == isa::Access::write)
         continue;
-      if (operand.isVgpr() && field.role != isa::Role::src0)
-        remember(stored, *value);
-      else if (inst.has(isa::prefetch))
-        prefetched = true;
-      else if (inst.family() != Family::ds && inst.family() != Family::scratch)
+      bool isData = (operand.isVgpr() && field.role != isa::Role::src0) ||
+                    inst.family() == Family::ds || inst.family() == Family::scratch;
+      for (unsigned part = 0; isData && part < operand.count; ++part)
+        if (const Value *value = values.anyAddressIn(operand[part]))
+          escape(*value);
+      if (const Value *value = isData ? nullptr : values.anyAddressIn(operand))
         useAsBase(inst, operand, *value, values);
     }
   }
@@ -274,46 +250,41 @@ private:
                             ? inst.operand(inst.fields().size() - 1).code == isa::code::null
                             : base.isVgpr();
     std::optional<uint64_t> exact = nothingAdded ? values.addressIn(base) : std::nullopt;
-    decide(PcRead::Kind::data, exact ? *exact + inst.memoryOffset() : value.bits);
-    if (exact && inCode(*exact + inst.memoryOffset()))
+    uint64_t address = exact ? *exact + inst.memoryOffset() : value.bits;
+    isObserved = isBase = true;
+    if (!inCode(address))
+      return;
+    read.readsCode = true;
+    read.address = address;
+    if (exact)
       fail("it reads data that is kept among the code");
-    read.readsCode = inCode(read.address);
   }
 
-  /// Judges the values that went out of sight.
   void conclude() {
-    using enum PcRead::Kind;
     if (event.kind == Class::call) {
-      if (latest || read.kind == data)
+      if (latest || isBase || read.escapesAsSum)
         fail("it computes with a return address");
-      read.kind = harmless;
-    } else if (read.kind == harmless) {
-      if (!prefetched || !stored.empty()) {
-        stored.append(left);
-        stored.append(parked);
-      }
-      for (const Value &value : stored)
-        judgeUnseen(value);
-      if (read.kind == harmless && latest && !inCode(*latest))
-        decide(data, *latest);
-    } else if (read.kind == code) {
-      stored.append(parked);
-      read.escapes = !stored.empty();
-      for (const Value &value : stored)
-        if (value.bits != read.address)
-          judgeUnseen(value);
+      return;
     }
-    if (read.problem)
-      read.kind = unaccounted;
-  }
-
-  void judgeUnseen(const Value &value) {
-    if (!inCode(value.bits))
-      return decide(PcRead::Kind::data, value.bits);
-    if (value.kind == Value::Kind::derived || !isEntry(value.bits))
-      return fail("an address inside the code is handed on, and is not a function's");
-    decide(PcRead::Kind::code, value.bits);
-    read.escapes = true;
+    llvm::SmallVector<uint64_t> places = {targets.begin(), targets.end()};
+    llvm::append_range(places, llvm::make_first_range(held));
+    if (places.empty() && !isObserved && !(latest && !inCode(*latest)))
+      return;
+    if (!isObserved && !places.empty() && llvm::all_equal(places) &&
+        text.wordAt(places[0]) != noPos && text.starts[text.wordAt(places[0])] &&
+        (!targets.empty() || isFunctionEntry(text, text.wordAt(places[0])))) {
+      read.kind = PcRead::Kind::target;
+      read.address = places[0];
+      llvm::append_range(out.holders, llvm::make_second_range(held));
+      return;
+    }
+    read.kind = PcRead::Kind::kept;
+    // What is the base of loads is a pointer to data, wherever its sums go.
+    read.escapesAsSum &= !read.readsCode;
+    places.append(escaped);
+    for (uint64_t address : places)
+      if (Pos at = text.wordAt(address); at != noPos)
+        out.escapes.emplace_back(event.at, at);
   }
 
   const Text &text;
@@ -322,10 +293,11 @@ private:
   PcRead read;
   Pos since = 0;
   unsigned steps = 0, additions = 0, lowAdditions = 0;
-  bool prefetched = false;
+  bool isObserved = false, isBase = false;
   std::optional<uint64_t> latest;
-  /// Values that went to memory or a whole VGPR, to one lane, and that stayed in registers.
-  llvm::SmallVector<Value, 2> stored, parked, left;
+  /// The addresses that were jumped to, and those that something else has seen.
+  llvm::SmallVector<uint64_t, 2> targets, escaped;
+  llvm::SmallVector<std::pair<uint64_t, Holder>, 2> held;
   llvm::SmallVector<Path, 1> paths;
   llvm::SmallDenseSet<Pos> visited;
   llvm::SmallDenseSet<std::pair<uint64_t, uint64_t>> seen;

@@ -202,13 +202,18 @@ bool Values::moveLane(const Inst &inst, Effect &effect) {
   if (reads || value || lane >= 0)
     set(inst.operand(0).code, value, reads ? -1 : lane);
   if (!reads)
-    effect.enteredVgpr = value;
+    effect.observed = value;
   return true;
 }
 
 /// Any other instruction: a copy passes an address on, and arithmetic derives from it.
 void Values::spread(const Inst &inst, Effect &effect) {
   llvm::SmallVector<Slot, 4> results;
+  std::optional<Value> source;
+  for (const isa::Use &use : isa::Uses(inst))
+    if (const Value *value = use.reads() ? anyAddressIn(use.registers[0]) : nullptr;
+        value && (!source || value->kind != Kind::high))
+      source = *value;
   bool computes = isa::isScalarAlu(inst.family()) || isa::isVectorAlu(inst.family());
   for (unsigned index = 0; computes && index < inst.fields().size(); ++index) {
     isa::Access access = inst.fields()[index].access;
@@ -222,11 +227,11 @@ void Values::spread(const Inst &inst, Effect &effect) {
     if (isLaneMask || !target.isRegister())
       continue;
     for (auto [from, end] = sourcesOf(inst, index); from < end; ++from) {
-      Operand source = inst.operand(from);
-      if (inst.fields()[from].access == isa::Access::write || !anyAddressIn(source))
+      Operand operand = inst.operand(from);
+      if (inst.fields()[from].access == isa::Access::write || !anyAddressIn(operand))
         continue;
       for (unsigned part = 0; part < target.count; ++part)
-        if (const Value *value = anyAddressIn(copies ? source[part] : source))
+        if (const Value *value = anyAddressIn(copies ? operand[part] : operand))
           results.push_back(
               {target[part].code, -1, copies ? *value : Value{Kind::derived, value->bits}});
     }
@@ -238,8 +243,12 @@ void Values::spread(const Inst &inst, Effect &effect) {
         return unsigned(slot.code - use.registers.code) < use.registers.count &&
                (!use.reads() || !slot.value.isAddress());
       });
-  if (inst.has(isa::indexed))
+  if (inst.has(isa::indexed)) {
+    // It may read any of them.
     forgetConstants();
+    for (const Slot &slot : slots)
+      source = slot.value.kind == Kind::low ? slot.value : source;
+  }
 
   for (size_t index = 0; index < results.size(); ++index) {
     Slot result = results[index];
@@ -248,9 +257,11 @@ void Values::spread(const Inst &inst, Effect &effect) {
       if (earlier.code == result.code && earlier.value.bits != result.value.bits)
         result.value.kind = Kind::derived;
     set(result.code, result.value);
-    if (result.code >= isa::code::vgpr0)
-      effect.enteredVgpr = result.value;
   }
+  // Only what a scalar operation makes of it is followed for certain. The tracer sees to memory.
+  bool isFollowed = isa::isScalarAlu(inst.family()) && !results.empty() && !inst.has(isa::indexed);
+  if (computes && source && !isFollowed)
+    effect.observed = source;
 }
 
 } // namespace restep::analysis

@@ -40,8 +40,9 @@ public:
     Pos lowDefinedAt = noPos;
     /// A constant was added to a low half, whether or not the high half will follow.
     bool movedLowHalf = false;
-    /// An address went into a VGPR, where a write under another EXEC may hide it from us.
-    std::optional<Value> enteredVgpr;
+    /// An address was compared, say, or went into a VGPR, where a write under another EXEC may
+    /// hide it from us.
+    std::optional<Value> observed;
   };
 
   /// `literal` stands in for the instruction's own, where a relocation fills that in.

@@ -6,10 +6,6 @@
 namespace restep::analysis {
 namespace {
 
-bool jumpsByArithmetic(const Graph &graph, const Transfer &transfer) {
-  return transfer.computed && graph[transfer.block].role == Block::Role::live;
-}
-
 bool isInTrampoline(const Text &text, Pos at) {
   auto after = std::ranges::upper_bound(text.symbols, at, {}, &CodeSymbol::begin);
   return after != text.symbols.begin() && at < after[-1].end && isTrampoline(after[-1]);
@@ -21,9 +17,8 @@ struct Ties {
       : changes(graph.blocks.size() + 1, jobs) {
     // A computed jump may land anywhere in its function. In a relocatable object, a tie to the
     // trampolines at the section's end would stretch that over them and all that lies between.
-    const bool leavesTrampolines = llvm::any_of(graph.transfers, [&](const Transfer &transfer) {
-      return jumpsByArithmetic(graph, transfer);
-    });
+    const bool leavesTrampolines =
+        llvm::any_of(graph.transfers, std::mem_fn(&Transfer::landsAnywhere));
     for (const CodeSection &section : text.sections) {
       const BlockId first = graph.blockAt(section.begin), last = graph.blockAt(section.end - 1);
       for (BlockId id = first; id <= last; ++id) {
@@ -100,7 +95,7 @@ Error Functions::forEach(unsigned jobs, llvm::function_ref<Error(uint32_t, unsig
                      });
 }
 
-Functions findFunctions(const Text &text, Graph &graph, unsigned jobs) {
+Functions findFunctions(const Text &text, const PcReads &pcReads, Graph &graph, unsigned jobs) {
   Ties ties(text, graph, jobs);
   Functions functions{group(text, ties, graph)};
   std::vector<Function> &all = functions.all;
@@ -110,27 +105,31 @@ Functions findFunctions(const Text &text, Graph &graph, unsigned jobs) {
     if (from != to && (edges.empty() || edges.back() != std::pair(from, to)))
       edges.emplace_back(from, to);
   };
-  for (BlockId id : graph.openBlocks)
-    add(functions.anywhere(), graph[id].function);
-  for (BlockId id : ties.untied)
+  functions.branchesOut = std::move(ties.untied);
+  for (BlockId id : functions.branchesOut)
     add(graph[id].function, graph[graph[id].target].function);
   for (const Transfer &transfer : graph.transfers) {
     const Block &block = graph[transfer.block];
     if (!block.isCode())
       continue;
-    all[block.function].hasComputedJump |= jumpsByArithmetic(graph, transfer);
+    all[block.function].hasComputedJump |= transfer.landsAnywhere;
     for (BlockId target : transfer.targets)
       add(block.function, graph[target].function);
-    // A jump through the link register is a return, however its value got there.
-    if (transfer.unknown && (block.calls() || transfer.computed ||
-                             text.decode(transfer.at).operand(0).code != returnAddressRegister))
-      add(block.function, functions.anywhere());
+    all[block.function].callsUnproved |= transfer.isUnproved;
   }
-  functions.callees = Adjacency(all.size() + 1, [&](auto edge) {
+  // To a compiler, a call through an address that the caller itself makes is a direct one.
+  for (const PcRead &read : pcReads.all)
+    if (read.kind == PcRead::Kind::target && graph[graph.blockAt(read.at)].isCode())
+      add(graph[graph.blockAt(read.at)].function,
+          graph[graph.blockAt(text.wordAt(read.address))].function);
+  for (auto [read, target] : pcReads.escapes)
+    if (graph[graph.blockAt(read)].isCode() && isFunctionEntry(text, target))
+      add(graph[graph.blockAt(read)].function, graph[graph.blockAt(target)].function);
+  functions.callees = Adjacency(all.size(), [&](auto edge) {
     for (auto [from, to] : edges)
       edge(from, to);
   });
-  functions.callers = Adjacency(all.size() + 1, [&](auto edge) {
+  functions.callers = Adjacency(all.size(), [&](auto edge) {
     for (auto [from, to] : edges)
       edge(to, from);
   });

@@ -4,6 +4,7 @@
 // usually one function of the source, but hand-written code may tie several together.
 #pragma once
 
+#include "rewriter/addresses/pc_reads.h"
 #include "rewriter/cfg/graph.h"
 
 namespace restep::analysis {
@@ -12,21 +13,21 @@ struct Function {
   BlockId firstBlock = 0, endBlock = 0;
   Pos begin = 0, end = 0; ///< Without the padding that follows.
   bool hasComputedJump = false, hasMatrix = false;
+  bool callsUnproved = false; ///< It may call or jump to any open block.
 };
 
 struct Functions {
-  /// Stands for every unresolved transfer's target, in `callers` and `callees`.
-  uint32_t anywhere() const { return all.size(); }
-
   /// Calls `body(function, worker)` for every function, on `jobs` threads.
   Error forEach(unsigned jobs, llvm::function_ref<Error(uint32_t, unsigned)> body) const;
 
   std::vector<Function> all; ///< By position.
-  /// Between functions: calls, and jumps from one to another.
+  /// Between functions: known calls and jumps, and the making of an address.
   Adjacency callers, callees;
+  /// The blocks whose direct branch may lead to another function, as in another section.
+  std::vector<BlockId> branchesOut;
 };
 
 /// Also sets Block::function.
-Functions findFunctions(const Text &text, Graph &graph, unsigned jobs);
+Functions findFunctions(const Text &text, const PcReads &pcReads, Graph &graph, unsigned jobs);
 
 } // namespace restep::analysis

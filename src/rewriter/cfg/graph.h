@@ -11,9 +11,6 @@ namespace restep::analysis {
 using BlockId = uint32_t;
 constexpr BlockId noBlock = ~BlockId{0};
 
-/// The calling convention passes the return address in s[30:31].
-constexpr unsigned returnAddressRegister = 30;
-
 /// Longer runs are cut, so that a question about one instruction costs a bounded walk.
 constexpr Pos maxBlockWords = 256;
 
@@ -47,7 +44,7 @@ struct Block {
   bool startsKernel : 1 = false;
   bool hasSymbol : 1 = false;
   bool isCalled : 1 = false;
-  bool isOpen : 1 = false;     ///< Its address is out in the open, for any unresolved jump to use.
+  bool isOpen : 1 = false;     ///< Any unresolved jump may use its address, which must stay valid.
   bool isRerouted : 1 = false; ///< `target` is not where its branch instruction points.
   // What it holds, so that most passes need not look at its events or its words.
   bool readsPc : 1 = false; ///< Or prefetches relative to it.
@@ -66,8 +63,12 @@ struct Transfer {
   bool returns = false;
   /// It may also go to an open block or a return point, or leave the object.
   bool unknown = false;
-  /// Its target is the result of arithmetic, so it may go anywhere.
-  bool computed = false;
+  /// Its target may be the result of arithmetic, or a literal address in the code.
+  bool computed = false, literal = false;
+  /// Its unknown target need not be an open block or a return point: it may be any instruction.
+  bool landsAnywhere = false;
+  /// It is unknown, and no return by the calling convention either.
+  bool isUnproved = false;
   /// The address was made earlier, and has lived through a call or a join.
   bool reused = false;
   uint8_t outsideTargets = 0;

@@ -31,7 +31,7 @@ void bypassGateway(const Text &text, const PcReads &pcReads, Graph &graph, Block
   Block &gateway = graph.blocks[block.target];
   const PcRead &read = *pcReads.find(events.end()[-2].at);
   BlockId target = graph.blockStarting(text.wordAt(read.address));
-  if (read.kind != PcRead::Kind::code || target == noBlock ||
+  if (read.kind != PcRead::Kind::target || target == noBlock ||
       gatewayPairOf(text, gateway) != text.decode(read.at).operand(0))
     return;
   if (gateway.role == Role::unreached)
@@ -94,7 +94,16 @@ bool isPadding(const Text &text, const Block &block) {
 
 } // namespace
 
-std::vector<Pos> markLive(const Text &text, const PcReads &pcReads, ArrayRef<Pos> addressTaken,
+bool mayBeCode(const Text &text, Pos at) {
+  Pos end = text.sectionOf(at).end;
+  bool starts = text.starts[at];
+  while (at < end && text.word(at) == isa::nopWord)
+    ++at;
+  Class kind = at < end ? text.decode(at).info().kind : Class::padding;
+  return starts && kind != Class::padding && kind != Class::invalid;
+}
+
+std::vector<Pos> markLive(const Text &text, const PcReads &pcReads, ArrayRef<Pos> roots,
                           Graph &graph, unsigned jobs) {
   std::vector<Pos> missed;
   std::vector<BlockId> pending;
@@ -117,7 +126,7 @@ std::vector<Pos> markLive(const Text &text, const PcReads &pcReads, ArrayRef<Pos
     if (symbol.kind != CodeSymbol::Kind::data && symbol.name != gatewaySymbol &&
         !isTrampoline(symbol))
       reachWord(symbol.begin, false);
-  for (Pos at : addressTaken)
+  for (Pos at : roots)
     reachWord(at, true);
 
   std::vector<BlockId> cuts = sharesOf(text, graph);
@@ -136,8 +145,13 @@ std::vector<Pos> markLive(const Text &text, const PcReads &pcReads, ArrayRef<Pos
     if (block.readsPc) {
       for (const Event &event : graph.eventsOf(id)) {
         const PcRead *read = event.kind == Class::getPc ? pcReads.find(event.at) : nullptr;
-        if (read && read->kind == PcRead::Kind::code)
-          reachWord(text.wordAt(read->address), read->escapes);
+        if (read && read->kind == PcRead::Kind::target)
+          reachWord(text.wordAt(read->address), false);
+        else if (read)
+          for (auto [from, to] :
+               std::ranges::equal_range(pcReads.escapes, event.at, {}, &std::pair<Pos, Pos>::first))
+            if (mayBeCode(text, to))
+              reachWord(to, true);
       }
       bypassGateway(text, pcReads, graph, id);
     }

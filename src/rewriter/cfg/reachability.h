@@ -11,13 +11,20 @@ constexpr llvm::StringLiteral gatewaySymbol = "restep.gateway";
 /// Ends the name of a function's trampolines, which are live only if their sites are.
 constexpr llvm::StringLiteral trampolineSuffix = ".restep";
 
+/// Ends the name of the code at an entry that leads on to the function itself.
+constexpr llvm::StringLiteral entrySuffix = ".restep_entry";
+
 inline bool isTrampoline(const CodeSymbol &symbol) {
   return symbol.kind == CodeSymbol::Kind::function && symbol.name.ends_with(trampolineSuffix);
 }
 
-/// Marks every block that execution can reach as live, and those of `addressTaken` as open too.
+/// Whether a jump to `at` would run an instruction. A pointer to anywhere else is one to data.
+bool mayBeCode(const Text &text, Pos at);
+
+/// Marks as live every block that execution can reach from a symbol or one of `roots`, and opens
+/// the roots and whatever a PC read in live code gives away.
 /// Returns the places that live code jumps to, but where the scan found no instruction to start.
-std::vector<Pos> markLive(const Text &text, const PcReads &pcReads, ArrayRef<Pos> addressTaken,
+std::vector<Pos> markLive(const Text &text, const PcReads &pcReads, ArrayRef<Pos> roots,
                           Graph &graph, unsigned jobs);
 
 /// Tells the remaining blocks apart as padding, data and dead code. Returns whether any may be

@@ -10,92 +10,90 @@ occupancy::Usage usageOf(const object::Kernel &kernel, unsigned vgprs) {
           kernel.metadata ? kernel.metadata->maxWorkgroupSize : 0};
 }
 
-/// An index may lead to any higher register. With `asCompiled`, it stays within the largest tuple,
-/// which is the most that a compiler indexes.
-Resources namedBy(const Program &program, const Function &function, bool asCompiled = false) {
-  constexpr unsigned largestTuple = 32;
-  isa::RegisterSet set;
-  for (BlockId id = function.firstBlock; id < function.endBlock; ++id)
-    if (program.graph[id].isCode())
-      program.forEachInst(id, [&](Pos, const isa::Inst &inst) {
-        for (const isa::Use &use : isa::Uses(inst)) {
-          if (asCompiled && inst.has(isa::indexed) && use.registers.isVgpr())
-            set.add(use.registers.slice(0, largestTuple));
-          else
-            addReach(set, inst, use);
-        }
-      });
-  constexpr unsigned vgpr0 = isa::code::vgpr0;
-  return {set.endWithin(vgpr0, vgpr0 + isa::vgprCount) - vgpr0, set.endWithin(0, isa::sgprCount), 0,
-          set.overlaps(isa::vcc)};
-}
-
-Headroom headroomOf(const object::Kernel &kernel, Resources named) {
-  const object::Descriptor &descriptor = kernel.descriptor;
-  // Whatever the code names, it cannot be using registers that were never allocated.
-  named.vgprs = std::min(std::max(named.vgprs, declaredVgprs(kernel)), descriptor.vgprs());
-  Headroom room{named, descriptor.vgprs(), true, false, descriptor.dynamicStack()};
-  room.used.cover({0, descriptor.userSgprs(), descriptor.scratchBytes});
-  if (!kernel.metadata || descriptor.dynamicVgprs())
+Headroom headroomOf(const object::Kernel &kernel, bool mayLoseWaves) {
+  const unsigned vgprs = kernel.descriptor.vgprs();
+  Headroom room{vgprs, vgprs, true, false, kernel.descriptor.dynamicStack()};
+  if (!kernel.metadata || kernel.descriptor.dynamicVgprs())
     return room;
-
-  room.used.cover(
-      {0, std::min(kernel.metadata->sgprs, isa::sgprCount), kernel.metadata->scratchBytes});
   room.hasDynamicStack |= kernel.metadata->dynamicStack;
-  occupancy::Usage usage = usageOf(kernel, descriptor.vgprs());
-  room.vgprsAtMost = std::max(usage.vgprs, occupancy::vgprGrowthLimit(occupancy::gfx1250, usage));
+  room.vgprsAtMost =
+      std::max(vgprs, occupancy::vgprGrowthLimit(occupancy::gfx1250, usageOf(kernel, vgprs)));
+  room.vgprsKeepingWaves =
+      std::clamp(occupancy::vgprsAllowing(occupancy::gfx1250, wavesOf(kernel, vgprs)), vgprs,
+                 room.vgprsAtMost);
+  if (!mayLoseWaves)
+    room.vgprsAtMost = room.vgprsKeepingWaves;
   return room;
 }
 
-bool mayBeCalledFromOutside(const Program &program, uint32_t index) {
+bool mayBeCalledFromOutside(const Program &program, const Function &function) {
   const object::CodeObject &object = *program.text.object;
-  const Function &function = program.functions.all[index];
-  if (object.kernels.empty() && !object.relocatable)
-    return true;
-  for (BlockId id = function.firstBlock; id < function.endBlock; ++id) {
-    const Block &block = program.graph[id];
-    // An address that no code of this object calls can only be meant for another.
-    if (block.isOpen &&
-        (object.relocatable || (!block.isCalled && program.graph.predecessors[id].empty() &&
-                                program.functions.callers[program.functions.anywhere()].empty())))
-      return true;
-    if (object.relocatable && block.hasSymbol && !block.startsKernel &&
-        program.text.symbolsIn(block.begin, block.begin + 1)[0].isGlobal)
-      return true;
-  }
-  return false;
+  return object.relocatable
+             ? llvm::any_of(
+                   program.text.symbolsIn(function.begin, function.end),
+                   [&](const CodeSymbol &symbol) {
+                     return symbol.isGlobal &&
+                            !program.graph[program.graph.blockAt(symbol.begin)].startsKernel;
+                   })
+             : object.kernels.empty();
 }
 
-/// Returns whether `room` shrank.
-bool share(Headroom &room, const Headroom &caller) {
-  auto limits = [](const Headroom &of) {
-    return std::tuple(of.vgprsAtMost, of.hasKernel, of.hasOutsideCaller, of.hasDynamicStack);
-  };
-  auto before = limits(room);
-  room.vgprsAtMost = std::min(room.vgprsAtMost, caller.vgprsAtMost);
-  room.hasKernel |= caller.hasKernel;
-  room.hasOutsideCaller |= caller.hasOutsideCaller;
-  room.hasDynamicStack |= caller.hasDynamicStack;
-  return room.used.cover(caller.used) || limits(room) != before;
+/// Carries a fact from each of `changed` along `edges`, for as long as `pass(from, to)` says that
+/// `to` has gained by it.
+void propagate(const Adjacency &edges, std::vector<uint32_t> changed, auto pass) {
+  for (size_t next = 0; next < changed.size(); ++next)
+    for (uint32_t from = changed[next]; uint32_t to : edges[from])
+      if (pass(from, to))
+        changed.push_back(to);
 }
 
 } // namespace
 
 bool Resources::cover(const Resources &other) {
   bool grows = other.vgprs > vgprs || other.sgprs > sgprs || other.scratchBytes > scratchBytes ||
-               (other.vcc && !vcc);
+               other.stackBytes > stackBytes || (other.vcc && !vcc);
   *this = {std::max(vgprs, other.vgprs), std::max(sgprs, other.sgprs),
-           std::max(scratchBytes, other.scratchBytes), vcc || other.vcc};
+           std::max(scratchBytes, other.scratchBytes), std::max(stackBytes, other.stackBytes),
+           vcc || other.vcc};
   return grows;
 }
 
-bool Headroom::allows(const isa::Operand &fresh) const {
-  if (!isUncalled())
-    return isKnown();
-  // Arguments may pass through the lowest registers. Above them, groups of eight alternate.
-  unsigned first = fresh.isVgpr() ? fresh.vgpr() : fresh.code;
-  return first >= (fresh.isVgpr() ? 32 : 40) && first / 8 == (first + fresh.count - 1) / 8 &&
-         first / 8 % 2 != fresh.isVgpr();
+bool Headroom::cover(const Headroom &caller) {
+  const Headroom before = *this;
+  vgprsAtMost = std::min(vgprsAtMost, caller.vgprsAtMost);
+  vgprsKeepingWaves = std::min(vgprsKeepingWaves, caller.vgprsKeepingWaves);
+  hasKernel |= caller.hasKernel;
+  hasOutsideCaller |= caller.hasOutsideCaller;
+  hasDynamicStack |= caller.hasDynamicStack;
+  isCalledUnproved |= caller.isCalledUnproved;
+  return *this != before;
+}
+
+NamedRegisters::NamedRegisters(const Program &program, const Function &function) {
+  constexpr unsigned largestTuple = 32;
+  for (BlockId id = function.firstBlock; id < function.endBlock; ++id)
+    if (program.graph[id].isCode())
+      program.forEachInst(id, [&](Pos, const isa::Inst &inst) {
+        for (const isa::Use &use : isa::Uses(inst)) {
+          named.add(use.registers);
+          if (use.writes() && !use.registers.hasUnknownBank())
+            written.add(use.registers);
+          if (!inst.has(isa::indexed))
+            continue;
+          addReach(reached, inst, use);
+          if (use.registers.isVgpr())
+            compiledReach = std::max(compiledReach, use.registers.vgpr() + largestTuple);
+        }
+      });
+  reached.merge(named);
+}
+
+Resources NamedRegisters::counts(bool reach) const {
+  constexpr unsigned vgpr0 = isa::code::vgpr0;
+  const isa::RegisterSet &set = reach ? reached : named;
+  return {.vgprs = set.endWithin(vgpr0, vgpr0 + isa::vgprCount) - vgpr0,
+          .sgprs = set.endWithin(0, isa::sgprCount),
+          .vcc = set.overlaps(isa::vcc)};
 }
 
 unsigned declaredVgprs(const object::Kernel &kernel) {
@@ -106,74 +104,201 @@ unsigned wavesOf(const object::Kernel &kernel, unsigned vgprs) {
   return occupancy::occupancyOf(occupancy::gfx1250, usageOf(kernel, vgprs)).waves;
 }
 
-void passToCallers(const Functions &functions, std::vector<Resources> &needs,
-                   std::vector<uint32_t> changed) {
-  for (size_t next = 0; next < changed.size(); ++next)
-    for (uint32_t callee = changed[next]; uint32_t caller : functions.callers[callee])
-      if (needs[caller].cover(needs[callee]))
-        changed.push_back(caller);
+/// Calls `visit(kernel, function, symbol)`.
+void Headrooms::forEachKernel(auto visit) const {
+  for (const CodeSymbol &symbol : program.text.symbols)
+    if (symbol.kind == CodeSymbol::Kind::kernel)
+      visit(program.text.object->kernels[symbol.kernel], program.functionIndexAt(symbol.begin),
+            symbol);
+}
+
+/// Needs only the call graph and the kernels' descriptions.
+void Headrooms::findLimits() {
+  const Functions &functions = program.functions;
+  nodes.resize(functions.all.size());
+  std::vector<uint32_t> all(nodes.size());
+  std::iota(all.begin(), all.end(), 0);
+  bool callsUnproved = false;
+  for (auto [node, function] : llvm::zip(nodes, functions.all)) {
+    callsUnproved |= node.reachesUnproved = function.callsUnproved;
+    node.room.hasOutsideCaller = mayBeCalledFromOutside(program, function);
+  }
+  propagate(functions.callers, all, [&](uint32_t callee, uint32_t caller) {
+    return nodes[callee].reachesUnproved && !std::exchange(nodes[caller].reachesUnproved, true);
+  });
+
+  for (BlockId id : program.graph.openBlocks) {
+    const Block &block = program.graph[id];
+    Headroom &room = nodes[block.function].room;
+    room.isCalledUnproved |= callsUnproved && !block.startsKernel;
+    // An address that no code of this object calls can only be meant for another.
+    room.hasOutsideCaller |=
+        program.graph.predecessors[id].empty() && !block.startsKernel &&
+        (program.text.object->relocatable || (!callsUnproved && !block.isCalled));
+  }
+  forEachKernel([&](const object::Kernel &kernel, uint32_t function, const CodeSymbol &) {
+    nodes[function].room.cover(headroomOf(kernel, !keepsSizes));
+    for (unsigned size = 0;
+         nodes[function].reachesUnproved && size <= kernel.descriptor.vgprs() / 16; ++size)
+      unprovedRooms[size].cover(headroomOf(kernel, !keepsSizes));
+  });
+  propagate(functions.callees, all, [&](uint32_t caller, uint32_t callee) {
+    return nodes[callee].room.cover(nodes[caller].room);
+  });
+}
+
+const Resources &Headrooms::ownOf(uint32_t function) {
+  std::optional<Resources> &own = nodes[function].own;
+  if (!own) {
+    NamedRegisters registers(program, program.functions.all[function]);
+    own = registers.counts(false);
+    nodes[function].named.cover(registers.counts(true));
+    nodes[function].compiledReach = registers.compiledReach;
+  }
+  return *own;
 }
 
 Headroom Headrooms::of(uint32_t function) {
   std::lock_guard lock(mutex);
-  size_t count = program.functions.all.size() + 1;
-  solved.resize(count);
-  named.resize(count);
-  rooms.resize(count);
-  if (!solved[function])
-    solveAround(function);
-  return rooms[function];
+  if (nodes.empty())
+    findLimits();
+  Headroom room = nodes[function].room;
+  if (room.isCalledUnproved)
+    room.cover(unprovedRooms[granulesOf(function)]);
+  return room;
 }
 
-std::optional<Headroom> Headrooms::ifSolved(uint32_t function) {
-  std::lock_guard lock(mutex);
-  return function < solved.size() && solved[function] ? std::optional(rooms[function])
-                                                      : std::nullopt;
+const Resources &Headrooms::namedByOpenFunctions() {
+  if (!openNamed) {
+    openNamed.emplace();
+    for (uint32_t function = 0; function < nodes.size(); ++function)
+      if (nodes[function].room.isCalledUnproved) {
+        ownOf(function);
+        openNamed->cover(nodes[function].named);
+      }
+  }
+  return *openNamed;
 }
 
-void Headrooms::solveAround(uint32_t start) {
+Resources Headrooms::usedBy(const object::Kernel &kernel, uint32_t function) const {
+  const object::Descriptor &descriptor = kernel.descriptor;
+  Resources used = nodes[function].named;
+  // Whatever the code names, it cannot be using registers that were never allocated.
+  used.vgprs = std::min(std::max(used.vgprs, declaredVgprs(kernel)), descriptor.vgprs());
+  used.cover({0, descriptor.userSgprs(), descriptor.scratchBytes});
+  if (const auto &metadata = kernel.metadata; metadata && !descriptor.dynamicVgprs())
+    used.cover({0, std::min(metadata->sgprs, isa::sgprCount), metadata->scratchBytes});
+  return used;
+}
+
+void Headrooms::findUsedAround(uint32_t start) {
   const Functions &functions = program.functions;
   std::vector<uint32_t> connected = {start};
-  solved[start] = true;
-  for (size_t next = 0; next < connected.size(); ++next) {
-    uint32_t function = connected[next];
+  nodes[start].used.emplace();
+  for (size_t next = 0; next < connected.size(); ++next)
     for (const Adjacency *edges : {&functions.callers, &functions.callees})
-      for (uint32_t other : (*edges)[function])
-        if (!solved[other]) {
-          solved[other] = true;
+      for (uint32_t other : (*edges)[connected[next]])
+        if (!nodes[other].used) {
+          nodes[other].used.emplace();
           connected.push_back(other);
         }
-    if (function != functions.anywhere())
-      named[function] = namedBy(program, functions.all[function]);
-  }
-  passToCallers(functions, named, connected);
 
-  const object::CodeObject &object = *program.text.object;
+  for (uint32_t function : connected) {
+    ownOf(function);
+    if (functions.all[function].callsUnproved)
+      nodes[function].named.cover(namedByOpenFunctions());
+  }
+  propagate(functions.callers, connected, [&](uint32_t callee, uint32_t caller) {
+    return nodes[caller].named.cover(nodes[callee].named);
+  });
   for (uint32_t index : connected) {
-    if (index == functions.anywhere())
-      continue;
     const Function &function = functions.all[index];
-    ArrayRef<CodeSymbol> symbols = program.text.symbolsIn(function.begin, function.end);
-    for (const CodeSymbol &symbol : symbols) {
+    Node &node = nodes[index];
+    for (const CodeSymbol &symbol : program.text.symbolsIn(function.begin, function.end))
       if (symbol.kind == CodeSymbol::Kind::kernel)
-        share(rooms[index], headroomOf(object.kernels[symbol.kernel], named[index]));
+        node.used->cover(usedBy(program.text.object->kernels[symbol.kernel], index));
+    // No allocation bounds the indices of a function that no kernel calls by name.
+    if (!node.room.hasKernel) {
+      node.used->cover(*node.own);
+      node.used->cover({node.compiledReach});
     }
-    rooms[index].hasOutsideCaller = mayBeCalledFromOutside(program, index);
   }
-  auto passToCallees = [&](std::vector<uint32_t> changed, bool onlyUncalled) {
-    for (size_t next = 0; next < changed.size(); ++next)
-      for (uint32_t caller = changed[next]; uint32_t callee : functions.callees[caller])
-        if ((!onlyUncalled || rooms[callee].isUncalled()) && share(rooms[callee], rooms[caller]))
-          changed.push_back(callee);
-  };
-  passToCallees(connected, false);
+  propagate(functions.callees, connected, [&](uint32_t caller, uint32_t callee) {
+    return (nodes[caller].room.hasKernel || !nodes[callee].room.hasKernel) &&
+           nodes[callee].used->cover(*nodes[caller].used);
+  });
+}
 
-  llvm::erase_if(connected, [&](uint32_t function) { return !rooms[function].isUncalled(); });
-  // No allocation bounds the indices of these.
-  for (uint32_t function : connected)
-    if (function != functions.anywhere())
-      rooms[function].used = namedBy(program, functions.all[function], true);
-  passToCallees(connected, true);
+Resources Headrooms::usedAround(uint32_t function) {
+  std::lock_guard lock(mutex);
+  auto directly = [&](uint32_t index) {
+    if (!nodes[index].used)
+      findUsedAround(index);
+    return *nodes[index].used;
+  };
+  if (!of(function).isCalledUnproved)
+    return directly(function);
+  if (!unprovedUse) {
+    unprovedUse.emplace();
+    forEachKernel([&](const object::Kernel &kernel, uint32_t index, const CodeSymbol &) {
+      for (unsigned size = 0;
+           nodes[index].reachesUnproved && size <= kernel.descriptor.vgprs() / 16; ++size)
+        (*unprovedUse)[size].cover(directly(index));
+    });
+  }
+  Resources used = directly(function);
+  used.cover((*unprovedUse)[granulesOf(function)]);
+  return used;
+}
+
+/// `.sgpr_count` has two more for VCC, if the kernel uses it.
+unsigned Headrooms::sgprCountFor(const Resources &needs, unsigned declared, uint32_t function) {
+  constexpr unsigned vccCount = isa::vcc.count;
+  if (declared >= isa::vcc.end() ||
+      (!needs.vcc && (!needs.sgprs || needs.sgprs + vccCount <= declared)))
+    return declared;
+  Resources used = usedAround(function);
+  if (needs.vcc && !used.vcc)
+    return std::max(needs.sgprs, used.sgprs) + vccCount;
+  return needs.sgprs + (used.vcc ? vccCount : 0);
+}
+
+Error Headrooms::declare(std::vector<Resources> &needs, object::ObjectChanges &changes) {
+  std::vector<uint32_t> needy;
+  ByAllocation<Resources> throughPointers;
+  for (uint32_t function = 0; function < needs.size(); ++function) {
+    if (!Resources().cover(needs[function]))
+      continue;
+    needy.push_back(function);
+    if (of(function).isCalledUnproved)
+      for (Resources &those : llvm::drop_begin(throughPointers, granulesOf(function)))
+        those.cover(needs[function]);
+  }
+  propagate(program.functions.callers, needy,
+            [&](uint32_t callee, uint32_t caller) { return needs[caller].cover(needs[callee]); });
+
+  changes.kernels.resize(program.text.object->kernels.size());
+  Pos overgrown = noPos;
+  forEachKernel([&](const object::Kernel &kernel, uint32_t function, const CodeSymbol &symbol) {
+    Resources need = needs[function];
+    if (!needy.empty() && nodes[function].reachesUnproved)
+      need.cover(throughPointers[kernel.descriptor.vgprs() / 16]);
+    if (need.stackBytes)
+      need.cover({0, 0, kernel.descriptor.scratchBytes + need.stackBytes});
+    object::ObjectChanges::Resources &declared = changes.kernels[symbol.kernel];
+    declared.vgprs = need.vgprs;
+    declared.scratchBytes = need.scratchBytes;
+    if (kernel.metadata)
+      declared.sgprs = sgprCountFor(need, kernel.metadata->sgprs, function);
+    if ((need.vgprs > kernel.descriptor.vgprs() &&
+         need.vgprs > headroomOf(kernel, !keepsSizes).vgprsAtMost) ||
+        (keepsSizes && need.scratchBytes > kernel.descriptor.scratchBytes))
+      overgrown = symbol.begin;
+  });
+  if (overgrown != noPos)
+    return atPlace(program.placeOf(overgrown),
+                   refuse("the kernel would grow past its limits; this is a fault in restep"));
+  return Error::success();
 }
 
 } // namespace restep::analysis

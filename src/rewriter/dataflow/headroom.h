@@ -1,9 +1,12 @@
-// Room to grow: registers and private memory that no caller of a function can be using.
+// Room to grow: the one place that decides how many registers, and how much private memory, a
+// kernel may come to have.
 //
 // A device function runs in the allocation of whichever kernel called it. So a fresh register lies
-// above those of every kernel that can reach the function, and all of those kernels then grow.
+// above those of every kernel that can reach the function, and all of those kernels then grow. A
+// kernel with an unproved call can reach any open function that fits in its allocation.
 #pragma once
 
+#include "formats/elf/writer.h"
 #include "rewriter/program.h"
 
 #include <mutex>
@@ -16,44 +19,83 @@ struct Resources {
   bool cover(const Resources &other);
 
   unsigned vgprs = 0, sgprs = 0, scratchBytes = 0;
+  unsigned stackBytes = 0; ///< Above the stack pointer, and so on top of all else.
   bool vcc = false;
 };
 
+/// What the callers of a function leave open to it.
 struct Headroom {
-  Resources used;
-  unsigned vgprsAtMost = isa::vgprCount; ///< With which every kernel still launches.
-  bool hasKernel = false, hasOutsideCaller = false, hasDynamicStack = false;
+  /// Returns whether anything changed.
+  bool cover(const Headroom &caller);
+  bool operator==(const Headroom &) const = default;
 
   bool isKnown() const { return hasKernel && !hasOutsideCaller; }
   /// No kernel of this linked object can get to the function, and the loader binds none of another.
-  /// It may take what the calling convention lets a callee overwrite.
-  bool isUncalled() const { return !hasKernel && !hasOutsideCaller; }
-  /// Whether registers above `used` may be taken.
-  bool allows(const isa::Operand &fresh) const;
+  bool isUnreachable() const { return !hasKernel && !hasOutsideCaller; }
+  /// A kernel that declares a dynamic stack has declared that it uses the calling convention.
+  bool followsConvention() const { return !isKnown() || hasDynamicStack; }
+
+  unsigned vgprsAtMost = isa::vgprCount;       ///< With which every kernel still launches.
+  unsigned vgprsKeepingWaves = isa::vgprCount; ///< With which none loses a wave.
+  bool hasKernel = false, hasOutsideCaller = false, hasDynamicStack = false;
+  bool isCalledUnproved = false;
 };
 
-/// Answers on demand, since it has to decode all the code connected to a function. Thread-safe.
+/// The registers that a function's own instructions name, and those that they write.
+struct NamedRegisters {
+  NamedRegisters(const Program &program, const Function &function);
+
+  /// With `reach`, also whatever an index may lead to.
+  Resources counts(bool reach) const;
+
+  isa::RegisterSet named, written, reached;
+  unsigned compiledReach = 0; ///< The VGPRs that a compiler could be indexing.
+};
+
+/// Thread-safe. It decodes code only on demand.
 class Headrooms {
 public:
-  explicit Headrooms(const Program &program) : program(program) {}
+  /// With `keepsSizes`, no kernel may lose a wave or need more private memory.
+  Headrooms(const Program &program, bool keepsSizes) : keepsSizes(keepsSizes), program(program) {}
 
   Headroom of(uint32_t function);
-  /// Nothing if no function connected to this one has asked.
-  std::optional<Headroom> ifSolved(uint32_t function);
+  /// What may be in use while the function runs. This decodes all the code connected to it.
+  Resources usedAround(uint32_t function);
+
+  /// Passes each function's needs on to its callers, and raises the kernels' counts to cover them.
+  Error declare(std::vector<Resources> &needs, object::ObjectChanges &changes);
+
+  const bool keepsSizes;
 
 private:
-  void solveAround(uint32_t function);
+  /// One item for each size of allocation.
+  template <typename T> using ByAllocation = std::array<T, isa::vgprCount / 16 + 1>;
+
+  struct Node {
+    Headroom room;
+    std::optional<Resources> own, used; ///< `own` leaves out what an index may lead to.
+    Resources named;                    ///< By it and all that it calls.
+    unsigned compiledReach = 0;
+    bool reachesUnproved = false;
+  };
+
+  void findLimits();
+  void forEachKernel(auto visit) const;
+  const Resources &ownOf(uint32_t function);
+  unsigned granulesOf(uint32_t function) { return llvm::divideCeil(ownOf(function).vgprs, 16); }
+  const Resources &namedByOpenFunctions();
+  void findUsedAround(uint32_t function);
+  Resources usedBy(const object::Kernel &kernel, uint32_t function) const;
+  unsigned sgprCountFor(const Resources &needs, unsigned declared, uint32_t function);
 
   const Program &program;
-  std::mutex mutex;
-  std::vector<bool> solved;
-  std::vector<Resources> named; ///< By each function and all that it calls.
-  std::vector<Headroom> rooms;
+  std::recursive_mutex mutex;
+  std::vector<Node> nodes;
+  /// Of the kernels with unproved calls that have at least that allocation.
+  ByAllocation<Headroom> unprovedRooms;
+  std::optional<ByAllocation<Resources>> unprovedUse;
+  std::optional<Resources> openNamed;
 };
-
-/// Raises each function's needs to cover those of all that it calls.
-void passToCallers(const Functions &functions, std::vector<Resources> &needs,
-                   std::vector<uint32_t> changed);
 
 /// The VGPRs that a kernel declares.
 unsigned declaredVgprs(const object::Kernel &kernel);

@@ -1,5 +1,7 @@
 #include "rewriter/dataflow/liveness.h"
 
+#include "rewriter/dataflow/convention.h"
+
 namespace restep::analysis {
 namespace {
 
@@ -67,13 +69,19 @@ Live Liveness::after(BlockId id) const {
   if (block.exit == isa::Class::end || block.exit == isa::Class::padding ||
       (block.exit == isa::Class::trap && !block.fallsThrough))
     return {};
-  // A callee may read any register, and a caller may keep a value in any.
+
   bool leaves = block.hasTransfer() && (block.calls() || graph.transferOf(block).returns ||
                                         graph.transferOf(block).unknown);
-  if (leaves || block.isRun() || (block.branches() && block.target == noBlock))
+  if (block.isRun() || (block.branches() && block.target == noBlock) ||
+      (leaves && (calls == Calls::anyRegister || graph.transferOf(block).landsAnywhere)))
     return everything();
 
   Live live;
+  if (leaves) {
+    live = everything();
+    live.active.subtract(convention::temporaries());
+    live.read = live.active;
+  }
   graph.forEachSuccessor(id, [&](BlockId next) {
     if (!window.holds(next)) {
       live = everything();

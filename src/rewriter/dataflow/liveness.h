@@ -16,7 +16,11 @@ struct Live {
 /// For one thread. It is quickest when asked in order of position.
 class Liveness {
 public:
-  Liveness(const Program &program, Window::Width width) : program(program), window(width) {}
+  /// What a callee may read, and a caller may keep a value in.
+  enum class Calls : uint8_t { anyRegister, conventional };
+
+  Liveness(const Program &program, Window::Width width, Calls calls = Calls::anyRegister)
+      : program(program), window(width), calls(calls) {}
 
   /// Just before the instruction at `at`, or at the end of `block`.
   Live before(BlockId block, Pos at);
@@ -40,6 +44,7 @@ private:
 
   const Program &program;
   Window window;
+  Calls calls;
   std::vector<Live> atEntry;
   std::vector<isa::Inst> decoded;
   /// Sites come many to a block, and one walk through it serves them all. In reverse order.

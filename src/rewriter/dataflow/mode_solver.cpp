@@ -55,9 +55,14 @@ private:
   /// Where the modes at each function's returns, and those of unresolved transfers, go next.
   void listFollowers(auto add) const {
     for (BlockId id : graph.openBlocks) {
-      add(functions.anywhere(), id);
+      add(functions.all.size(), id);
       add(graph[id].function, unresolved);
     }
+    for (BlockId id : functions.branchesOut)
+      add(graph[graph[id].target].function, returnsOf(graph[id].function));
+    for (BlockId id : graph.irregular)
+      if (graph[id].branches() && graph[id].role == Block::Role::live)
+        add(functions.all.size(), returnsOf(graph[id].function));
     for (const Transfer &transfer : graph.transfers) {
       const Block &block = graph[transfer.block];
       if (block.role != Block::Role::live || (block.calls() && !block.fallsThrough))
@@ -65,8 +70,8 @@ private:
       uint32_t next = block.calls() ? transfer.block + 1 : returnsOf(block.function);
       for (BlockId target : transfer.targets)
         add(graph[target].function, next);
-      if (transfer.unknown && block.calls())
-        add(functions.anywhere(), next);
+      if (transfer.isUnproved)
+        add(functions.all.size(), next);
     }
   }
 
@@ -160,7 +165,7 @@ private:
       flowTo(returnsOf(block.function), modes);
     if (transfer.unknown)
       flowTo(unresolved, modes);
-    if (transfer.computed)
+    if (transfer.landsAnywhere)
       landAnywhere(block.function, modes);
   }
 

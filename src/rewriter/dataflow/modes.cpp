@@ -1,5 +1,6 @@
 #include "rewriter/dataflow/modes.h"
 
+#include "rewriter/dataflow/known_bits.h"
 #include "rewriter/isa/encode.h"
 
 namespace restep::analysis {
@@ -12,21 +13,7 @@ using isa::Op;
 
 constexpr unsigned banksBit = 12, multiGroupBit = 25, expertBit = 1;
 
-/// The constant that an s_setreg_b32 writes, if the instruction just before it says.
-std::optional<uint32_t> constantWritten(const Text &text, const Block &block, Pos at) {
-  isa::Inst inst = text.decode(at);
-  if (inst.op == Op::s_setreg_imm32_b32)
-    return inst.words[1];
-  Pos writer = text.sgprWriters.previous(block.begin, at);
-  if (writer == noPos || inst.operand(0).code >= isa::sgprCount)
-    return std::nullopt;
-  isa::Inst move = text.decode(writer);
-  if (move.op == Op::s_mov_b32 && move.operand(0) == inst.operand(0))
-    return move.operand(1).constant();
-  return std::nullopt;
-}
-
-void applyWrite(const Text &text, const Block &block, Pos at, Modes &modes) {
+void applyWrite(const Text &text, const Graph &graph, Pos at, Modes &modes) {
   isa::Inst inst = text.decode(at);
   if (inst.op == Op::s_round_mode)
     return modes.set(Modes::rounding, inst.imm16());
@@ -34,10 +21,15 @@ void applyWrite(const Text &text, const Block &block, Pos at, Modes &modes) {
     return modes.set(Modes::denormals, inst.imm16() << 4);
 
   HardwareField field = HardwareField::of(inst);
-  std::optional<uint32_t> source = constantWritten(text, block, at);
+  const llvm::KnownBits source = inst.op == Op::s_setreg_imm32_b32
+                                     ? llvm::KnownBits::makeConstant({32, inst.words[1]})
+                                     : knownBitsOf(text, graph, at, inst.operand(0));
+  const uint32_t ones = source.One.getZExtValue(), known = ones | source.Zero.getZExtValue();
   auto copy = [&](uint32_t mask, unsigned from, unsigned to) {
-    modes.set((field.mask() >> from & mask) << to,
-              source ? std::optional(*source << field.offset >> from << to) : std::nullopt);
+    auto placed = [&](uint32_t bits) { return (bits << field.offset >> from & mask) << to; };
+    uint32_t written = (field.mask() >> from & mask) << to;
+    modes.set(written, std::nullopt);
+    modes.set(written & placed(known), placed(ones));
   };
   if (field.id == HardwareField::schedulingMode)
     copy(1, expertBit, std::countr_zero(Modes::expertScheduling));
@@ -46,7 +38,8 @@ void applyWrite(const Text &text, const Block &block, Pos at, Modes &modes) {
   copy(Modes::rounding | Modes::denormals, 0, 0);
   copy(1, multiGroupBit, std::countr_zero(Modes::multiGroupReplay));
   // Whatever field it names, it also loads the banks from the unshifted source.
-  modes.banks = source ? Banks{std::rotr(uint8_t(*source >> banksBit), 2)} : Banks::unknown();
+  auto banksOf = [](uint32_t bits) { return std::rotr(uint8_t(bits >> banksBit), 2); };
+  modes.banks = {banksOf(ones), banksOf(known)};
 }
 
 } // namespace
@@ -68,6 +61,24 @@ void ModeFlow::applySwitches(BlockId block, Pos from, Pos to, Modes &modes) cons
     modes = switched;
 }
 
+Pos ModeFlow::findUnknownBankWrite(Pos at) const {
+  llvm::SmallVector<std::pair<BlockId, Pos>> pending = {{graph->blockAt(at), at}};
+  llvm::DenseSet<BlockId> seen;
+  while (!pending.empty()) {
+    auto [id, end] = pending.pop_back_val();
+    if (before(id, end).banks.known == Banks().known)
+      continue;
+    for (const Event &event : llvm::reverse(graph->eventsOf(id)))
+      if (event.at < end && event.kind == Class::modeWrite &&
+          isa::writesMode(text->decode(event.at)))
+        return event.at;
+    for (BlockId from : graph->predecessors[id])
+      if (seen.insert(from).second)
+        pending.emplace_back(from, (*graph)[from].end);
+  }
+  return noPos;
+}
+
 Modes ModeFlow::before(BlockId id, Pos at) const {
   const Block &block = (*graph)[id];
   Modes modes = atEntry[id];
@@ -78,7 +89,7 @@ Modes ModeFlow::before(BlockId id, Pos at) const {
     if (event.kind != Class::modeWrite)
       continue;
     applySwitches(id, from, event.at, modes);
-    applyWrite(*text, block, event.at, modes);
+    applyWrite(*text, *graph, event.at, modes);
     from = event.end();
   }
   if (block.switchesBanks)

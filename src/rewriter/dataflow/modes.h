@@ -42,6 +42,10 @@ public:
   Modes before(BlockId block, Pos at) const;
   Modes before(Pos at) const { return before(graph->blockAt(at), at); }
 
+  /// The MODE write that leaves the banks at `at` in doubt, or noPos if only paths that disagree
+  /// do.
+  Pos findUnknownBankWrite(Pos at) const;
+
   /// The banks after the instruction at `at`, given those before it.
   isa::Banks banksAfter(const isa::Inst &inst, Pos at, isa::Banks banks) const {
     if (inst.op != isa::Op::s_set_vgpr_msb && inst.info().kind != isa::Class::modeWrite)

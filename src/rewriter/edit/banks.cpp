@@ -31,7 +31,7 @@ Banks settingFor(ArrayRef<Inst> code, Banks original) {
 
 } // namespace
 
-Error addBankSwitches(llvm::SmallVectorImpl<Inst> &code, Banks current) {
+bool addBankSwitches(llvm::SmallVectorImpl<Inst> &code, Banks current) {
   const Banks original = current;
   bool drained = false;
   size_t index = 0;
@@ -45,7 +45,7 @@ Error addBankSwitches(llvm::SmallVectorImpl<Inst> &code, Banks current) {
 
   for (; index < code.size(); ++index) {
     if (code[index].lostBank || (!provides(current, code[index].banks) && original.known != 0xff))
-      return refuse("it needs a VGPR bank that differs between the paths that lead here");
+      return false;
     if (!provides(current, code[index].banks))
       switchTo(settingFor(ArrayRef(code).drop_front(index), original));
     code[index].banks = current;
@@ -54,7 +54,7 @@ Error addBankSwitches(llvm::SmallVectorImpl<Inst> &code, Banks current) {
   }
   if (current != original)
     switchTo(original);
-  return Error::success();
+  return true;
 }
 
 } // namespace restep::hazards

@@ -45,7 +45,7 @@ Error dispatch(Rule rule, Replacement &site) {
 
 Error apply(Rule rule, Replacement &site) {
   TRY(dispatch(rule, site));
-  if (site.scratch.failure)
+  if (!site.scratch.failure.empty())
     return refuse("{0}", site.scratch.failure);
   if (!site.keepsOriginal && site.program.text.relocationIn(site.at, site.at + site.original.size))
     return refuse("a relocation patches the instruction");

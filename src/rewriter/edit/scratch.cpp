@@ -1,6 +1,9 @@
 #include "rewriter/edit/scratch.h"
 
+#include <llvm/ADT/Sequence.h>
 #include <llvm/Support/MathExtras.h>
+
+#include "rewriter/dataflow/convention.h"
 
 namespace restep::analysis {
 namespace {
@@ -52,6 +55,23 @@ const Headroom &Scratch::headroom() {
   return *knownRoom;
 }
 
+const Resources &Scratch::used() {
+  if (!knownUse)
+    knownUse = registers.headrooms.usedAround(registers.program.functionIndexAt(at));
+  return *knownUse;
+}
+
+/// The first tuple like `first`, from there up to the code `end`, that lies wholly in `free`.
+std::optional<Operand> Scratch::firstAmong(const isa::RegisterSet &free, Operand first,
+                                           unsigned end) const {
+  for (Operand next = first; next.end() <= end; next.code += stepFor(next.count))
+    if (llvm::all_of(llvm::seq<unsigned>(next.code, next.end()),
+                     [&](unsigned code) { return free.has(code); }) &&
+        !taken.overlaps(next) && !shadowsScratchBase(next))
+      return next;
+  return std::nullopt;
+}
+
 bool Scratch::isIdle(const Operand &candidate) {
   using enum isa::Counter;
   CounterMask counters = softwareCounters(state->modes) & ~maskOf(valuResult);
@@ -95,58 +115,92 @@ std::optional<Operand> Scratch::deadVgprs(unsigned count, bool inEveryLane) {
   return busy;
 }
 
-std::optional<Operand> Scratch::freshVgprs(unsigned count) {
+/// Fresh ones or temporaries, below `limit`.
+std::optional<Operand> Scratch::unusedVgprs(unsigned count, bool inEveryLane, unsigned limit) {
   const Headroom &room = headroom();
-  for (unsigned first = llvm::alignTo(room.used.vgprs, stepFor(count));
-       first + count <= room.vgprsAtMost; first += stepFor(count))
-    if (Operand fresh = isa::vgpr(first, count); room.allows(fresh) && !taken.overlaps(fresh))
-      return fresh;
-  return std::nullopt;
+  auto fresh = [&]() -> std::optional<Operand> {
+    if (room.hasOutsideCaller)
+      return std::nullopt;
+    // Should a host call an unreachable function after all, it will expect the convention.
+    return firstAmong(room.hasKernel ? isa::RegisterSet::all() : convention::temporaries(),
+                      isa::vgpr(llvm::alignTo(used().vgprs, stepFor(count)), count),
+                      isa::code::vgpr0 + limit);
+  };
+  auto temporary = [&]() -> std::optional<Operand> {
+    if (inEveryLane || !room.followsConvention())
+      return std::nullopt;
+    return firstAmong(registers.clobbers.freeAt(at), isa::vgpr(0, count), isa::code::vgpr0 + limit);
+  };
+  // Through a pointer, fresh means above every kernel that has one to call.
+  std::optional<Operand> found = room.isCalledUnproved ? temporary() : fresh();
+  return found ? found : room.isCalledUnproved ? fresh() : temporary();
 }
 
 std::optional<Operand> Scratch::spilledVgprs(unsigned count, bool inEveryLane) {
   const Headroom &room = headroom();
-  uint64_t slot = llvm::alignTo(room.used.scratchBytes, 4) + spilledBytes;
-  if (!room.isKnown()) {
-    failure = "too few VGPRs are overwritten before the function returns, and its callers are "
-              "outside the object";
+  const bool usesStack = room.followsConvention();
+  if (registers.headrooms.keepsSizes && room.hasKernel) {
+    failure = "the runtime has already read the kernel's sizes, so it can neither spill nor lose a "
+              "wave; rewrite the file ahead of time";
     return std::nullopt;
   }
-  if (room.hasDynamicStack || slot + 4 * count > largestPrivateOffset) {
-    failure = "no VGPR is free, and the kernel's stack leaves no fixed place to spill one";
+  if (usesStack && !registers.clobbers.isFramelessLeaf(at)) {
+    failure = room.hasDynamicStack
+                  ? "the kernel's stack leaves no fixed place to spill one"
+                  : "the function's callers are outside the object, so there is no place to spill";
     return std::nullopt;
   }
-  for (unsigned first = 0; first + count <= room.vgprsAtMost; first += stepFor(count)) {
-    Operand victim = isa::vgpr(first, count);
-    if (taken.overlaps(victim))
-      continue;
-    for (unsigned part = 0; part < count; ++part) {
-      saves.push_back(isa::privateStore(victim[part], slot + 4 * part));
-      restores.push_back(isa::privateLoad(victim[part], slot + 4 * part));
-    }
-    if (inEveryLane) {
-      // Subtracting from all ones inverts EXEC and leaves SCC alone. A replay must not see it.
-      constexpr Operand exec = isa::sgpr(isa::code::exec, 2);
-      isa::Inst invert = isa::make(isa::Op::s_sub_nc_u64, {exec, isa::imm(-1), exec});
-      isa::Inst drain = isa::waitFor(isa::Counter::translation);
-      saves.append({drain, invert, saves.back(), drain, invert});
-      restores.append({invert, drain, restores.back(), invert, drain});
-    }
-    spilledBytes += 4 * count;
-    needs.cover({0, 0, static_cast<unsigned>(slot + 4 * count)});
-    return victim;
+  const Operand base = usesStack ? isa::sgpr(convention::stackPointer) : Operand{};
+  const uint64_t slot = (usesStack ? 0 : llvm::alignTo(used().scratchBytes, 4)) + spilledBytes;
+  const unsigned limit = room.isKnown() ? room.vgprsAtMost : registers.clobbers.certainVgprs(at);
+  std::optional<Operand> victim = firstAmong(isa::RegisterSet::all(), isa::vgpr(0, count),
+                                             isa::code::vgpr0 + std::min(limit, room.vgprsAtMost));
+  if (!victim || slot + 4 * count > largestPrivateOffset) {
+    failure = victim ? "the kernel's private memory is too large to add a slot to"
+                     : "the instruction itself uses every VGPR that its kernel may have";
+    return std::nullopt;
   }
-  failure = "the instruction itself uses every VGPR that its kernel may have";
-  return std::nullopt;
+  for (unsigned part = 0; part < count; ++part) {
+    saves.push_back(isa::privateStore((*victim)[part], base, slot + 4 * part));
+    restores.push_back(isa::privateLoad((*victim)[part], base, slot + 4 * part));
+  }
+  if (inEveryLane) {
+    // Subtracting from all ones inverts EXEC and leaves SCC alone. A replay must not see it.
+    constexpr Operand exec = isa::sgpr(isa::code::exec, 2);
+    isa::Inst invert = isa::make(isa::Op::s_sub_nc_u64, {exec, isa::imm(-1), exec});
+    isa::Inst drain = isa::waitFor(isa::Counter::translation);
+    saves.append({drain, invert, saves.back(), drain, invert});
+    restores.append({invert, drain, restores.back(), invert, drain});
+  }
+  spilledBytes += 4 * count;
+  needs.cover(usesStack ? Resources{.stackBytes = spilledBytes}
+                        : Resources{.scratchBytes = static_cast<unsigned>(slot + 4 * count)});
+  return victim;
+}
+
+std::optional<Operand> Scratch::findVgprs(unsigned count, bool inEveryLane, const char *lacking) {
+  if (!failure.empty())
+    return std::nullopt;
+  std::optional<Operand> found = deadVgprs(count, inEveryLane);
+  if (found)
+    return claim(*found);
+  const Headroom &room = headroom();
+  // An outside caller cannot be made to grow, so more than it must have is the last resort.
+  const unsigned certain =
+      room.hasOutsideCaller ? registers.clobbers.certainVgprs(at) : isa::vgprCount;
+  found = unusedVgprs(count, inEveryLane, std::min(room.vgprsKeepingWaves, certain));
+  if (!found)
+    found = unusedVgprs(count, inEveryLane, std::min(room.vgprsAtMost, certain));
+  if (!found)
+    found = spilledVgprs(count, inEveryLane);
+  if (!found && room.hasOutsideCaller)
+    found = unusedVgprs(count, inEveryLane, room.vgprsAtMost);
+  failure = found ? "" : (lacking + (", and " + failure));
+  return found ? std::optional(claim(*found)) : std::nullopt;
 }
 
 Operand Scratch::vgprs(unsigned count) {
-  std::optional<Operand> found = deadVgprs(count, false);
-  if (!found)
-    found = freshVgprs(count);
-  if (!found)
-    found = spilledVgprs(count, false);
-  return found ? claim(*found) : isa::vgpr(0, count);
+  return findVgprs(count, false, "no VGPR is free").value_or(isa::vgpr(0, count));
 }
 
 bool Scratch::isFree(const Operand &sgprs) {
@@ -170,8 +224,9 @@ std::optional<Operand> Scratch::deadSgprs(unsigned count) {
 
 bool Scratch::isFresh(const Operand &sgprs) {
   const Headroom &room = headroom();
-  return sgprs.code >= room.used.sgprs && sgprs.end() <= isa::sgprCount && room.allows(sgprs) &&
-         !taken.overlaps(sgprs) && !shadowsScratchBase(sgprs);
+  return !room.hasOutsideCaller && sgprs.code >= used().sgprs && sgprs.end() <= isa::sgprCount &&
+         (room.hasKernel || convention::temporaries().has(sgprs.code)) && !taken.overlaps(sgprs) &&
+         !shadowsScratchBase(sgprs);
 }
 
 std::optional<Operand> Scratch::freshSgprs(unsigned count) {
@@ -181,20 +236,33 @@ std::optional<Operand> Scratch::freshSgprs(unsigned count) {
   return std::nullopt;
 }
 
+std::optional<Operand> Scratch::temporarySgprs(unsigned count) {
+  std::optional<Operand> found =
+      headroom().followsConvention()
+          ? firstAmong(registers.clobbers.freeAt(at), isa::sgpr(0, count), isa::vcc.end())
+          : std::nullopt;
+  prepare();
+  return found ? std::optional(claim(*found)) : std::nullopt;
+}
+
+std::optional<Operand> Scratch::freeSgprs(unsigned count) {
+  std::optional<Operand> found = deadSgprs(count);
+  if (!found && headroom().isCalledUnproved)
+    found = temporarySgprs(count);
+  if (!found)
+    found = freshSgprs(count);
+  return found ? found : temporarySgprs(count);
+}
+
 Operand Scratch::sgprs(unsigned count) {
   if (std::optional<Operand> found = freeSgprs(count))
     return *found;
 
   // A lane write ignores EXEC, so the VGPR has to be free in every lane.
   if (!parking)
-    parking = deadVgprs(1, !allLanesActive);
-  if (!parking)
-    parking = freshVgprs(1);
-  if (!parking)
-    parking = spilledVgprs(1, !allLanesActive);
+    parking = findVgprs(1, !allLanesActive, "no SGPR is free, nor a VGPR to save one in");
   if (!parking)
     return isa::sgpr(0, count);
-  claim(*parking);
   Operand victim = isa::sgpr(100 / count * count, count);
   while (taken.overlaps(victim))
     victim.code -= count;

@@ -1,25 +1,25 @@
 // Registers for generated code to use.
 //
-// In order of cost: a dead register, a fresh one within the occupancy check, and last a live one,
-// saved before and restored after.
+// In order of cost: a dead register; a fresh one, or one that the calling convention gives up,
+// first without the loss of a wave; and last a live one, saved before and restored after.
 #pragma once
 
-#include "rewriter/dataflow/headroom.h"
+#include "rewriter/dataflow/clobbers.h"
 #include "rewriter/dataflow/in_flight.h"
-#include "rewriter/dataflow/liveness.h"
 
 namespace restep::analysis {
 
 /// The analyses that one thread asks about registers.
 struct Registers {
   Registers(const Program &program, Headrooms &headrooms, Window::Width width = Window::Width::wide)
-      : program(program), headrooms(headrooms), liveness(program, width), inFlight(program, width) {
-  }
+      : program(program), headrooms(headrooms), liveness(program, width), inFlight(program, width),
+        clobbers(program) {}
 
   const Program &program;
   Headrooms &headrooms;
   Liveness liveness;
   InFlightFlow inFlight;
+  Clobbers clobbers;
 };
 
 /// Lends registers at one point of the code. Nothing is computed until the first request.
@@ -40,10 +40,10 @@ public:
   /// SGPRs that need no saving. Those that need no wait either come first.
   std::optional<isa::Operand> deadSgprs(unsigned count);
   std::optional<isa::Operand> freshSgprs(unsigned count);
-  std::optional<isa::Operand> freeSgprs(unsigned count) {
-    std::optional<isa::Operand> dead = deadSgprs(count);
-    return dead ? dead : freshSgprs(count);
-  }
+  /// Those that the calling convention gives up, where it applies.
+  std::optional<isa::Operand> temporarySgprs(unsigned count);
+  /// Any of the three.
+  std::optional<isa::Operand> freeSgprs(unsigned count);
   /// Whether these SGPRs can be overwritten at once.
   bool isFree(const isa::Operand &sgprs);
   bool isFresh(const isa::Operand &sgprs);
@@ -57,7 +57,7 @@ public:
 
   /// `restores` is in reverse order.
   llvm::SmallVector<isa::Inst, 0> saves, restores;
-  const char *failure = nullptr;
+  std::string failure;
 
 private:
   struct State {
@@ -71,7 +71,11 @@ private:
   const Headroom &headroom();
   bool isIdle(const isa::Operand &candidate);
   std::optional<isa::Operand> deadVgprs(unsigned count, bool inEveryLane);
-  std::optional<isa::Operand> freshVgprs(unsigned count);
+  const Resources &used();
+  std::optional<isa::Operand> firstAmong(const isa::RegisterSet &free, isa::Operand first,
+                                         unsigned end) const;
+  std::optional<isa::Operand> unusedVgprs(unsigned count, bool inEveryLane, unsigned limit);
+  std::optional<isa::Operand> findVgprs(unsigned count, bool inEveryLane, const char *lacking);
   std::optional<isa::Operand> spilledVgprs(unsigned count, bool inEveryLane);
 
   Registers &registers;
@@ -80,6 +84,7 @@ private:
   isa::RegisterSet taken;
   std::optional<State> state;
   std::optional<Headroom> knownRoom;
+  std::optional<Resources> knownUse;
   std::optional<isa::Operand> parking; ///< The VGPR whose lanes hold saved SGPRs.
   bool allLanesActive = false;
   unsigned parked = 0, spilledBytes = 0;

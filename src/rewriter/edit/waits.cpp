@@ -19,6 +19,15 @@ bool reachesFurther(rules::Replacement &site) {
          });
 }
 
+Error refuseUnknownBanks(const rules::Replacement &site) {
+  analysis::Pos write = site.program.modes.findUnknownBankWrite(site.at);
+  if (write == analysis::noPos)
+    return refuse("it needs a VGPR bank that differs between the paths that lead here");
+  Place place = site.program.placeOf(write);
+  return refuse("it needs the VGPR banks, which the write of MODE at {0}+{1:x} leaves unknown",
+                place.function, place.offset);
+}
+
 void addWaits(rules::Replacement &site) {
   const CounterMask counters = analysis::softwareCounters(site.modes);
   const CounterEffects original(site.original);
@@ -61,7 +70,8 @@ Error legalize(rules::Replacement &site) {
   if (site.keepsOriginal)
     return Error::success();
   bool needsWaits = reachesFurther(site);
-  TRY(addBankSwitches(site.code, site.modes.banks));
+  if (!addBankSwitches(site.code, site.modes.banks))
+    return refuseUnknownBanks(site);
   if (needsWaits)
     addWaits(site);
   return Error::success();

@@ -24,10 +24,8 @@ std::optional<std::array<Format, 2>> formatsInGroup(Op op, Op first) {
 
 /// A prefix that stands apart would apply to whatever replaces the WMMA after it.
 Error checkNoDetachedPrefix(const Replacement &site) {
-  const analysis::Graph &graph = site.program.graph;
-  analysis::BlockId block = graph.blockAt(site.at);
   ArrayRef<analysis::Event> before =
-      site.program.text.eventsIn(graph[block ? block - 1 : block].begin, site.at);
+      site.program.text.eventsIn(site.program.functionAt(site.at).begin, site.at);
   for (const analysis::Event &event : llvm::reverse(before))
     if (event.kind == isa::Class::matrix)
       return isa::isWmma(site.program.text.decode(event.at))

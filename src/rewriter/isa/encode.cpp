@@ -56,12 +56,12 @@ Inst moveWithDppOf(const Inst &original, const Operand &destination, const Opera
   return inst;
 }
 
-Inst privateStore(const Operand &data, uint32_t offset) {
-  return privateAccess(Op::scratch_store_b32, {sgpr(0), data, {code::null}}, offset);
+Inst privateStore(const Operand &data, const Operand &base, uint32_t offset) {
+  return privateAccess(Op::scratch_store_b32, {sgpr(0), data, base}, offset);
 }
 
-Inst privateLoad(const Operand &data, uint32_t offset) {
-  return privateAccess(Op::scratch_load_b32, {data, sgpr(0), {code::null}}, offset);
+Inst privateLoad(const Operand &data, const Operand &base, uint32_t offset) {
+  return privateAccess(Op::scratch_load_b32, {data, sgpr(0), base}, offset);
 }
 
 Inst addToPair(const Operand &pair, int64_t addend, bool shortForm) {

@@ -26,9 +26,9 @@ Inst withNegated(Inst inst, unsigned source);
 /// Moves the first source of `original`, a VOP3 instruction with DPP, across lanes as it does.
 Inst moveWithDppOf(const Inst &original, const Operand &destination, const Operand &source);
 
-/// To and from a fixed offset in the lane's private memory.
-Inst privateStore(const Operand &data, uint32_t offset);
-Inst privateLoad(const Operand &data, uint32_t offset);
+/// To and from the lane's private memory, at `offset` from the SGPR `base`, which may be null.
+Inst privateStore(const Operand &data, const Operand &base, uint32_t offset);
+Inst privateLoad(const Operand &data, const Operand &base, uint32_t offset);
 
 /// Adds to an SGPR pair and leaves SCC alone. It takes 2 words if `shortForm`, which needs an
 /// addend from 0 to 2^31 - 1, and otherwise 3.

@@ -71,6 +71,13 @@ inline bool mayWriteSgprs(uint32_t word, const Operand &registers) {
   return word >> 31 || word >> 25 == vop1 || overlapsPair(code::vcc);
 }
 
+/// False if the first word alone shows that an instruction neither reads nor writes this SGPR.
+inline bool mayNameSgpr(uint32_t word, const Operand &sgpr) {
+  constexpr uint32_t vop1 = 0x3f;
+  return word >> 31 || word >> 25 == vop1 || sgpr.code >= code::vcc ||
+         sgpr.code - (word & 0x1ff) < 2;
+}
+
 /// The SGPRs and named scalar registers that an instruction may write, other than SCC.
 llvm::SmallVector<Operand, 3> scalarResultsOf(const Inst &inst);
 

@@ -133,6 +133,10 @@ public:
     }
     return added;
   }
+  void intersect(const RegisterSet &other) {
+    for (size_t index = 0; index < words.size(); ++index)
+      words[index] &= other.words[index];
+  }
   void subtract(const RegisterSet &other) {
     for (size_t index = 0; index < words.size(); ++index)
       words[index] &= ~other.words[index];

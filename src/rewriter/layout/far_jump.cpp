@@ -24,15 +24,24 @@ analysis::Scratch FarJumps::scratchAt(analysis::Registers &registers, Pos at) {
 std::optional<FarJump> FarJumps::before(Pos at, bool tryHard) {
   for (analysis::Registers *registers : {&narrow, &wide}) {
     analysis::Scratch scratch = scratchAt(*registers, at);
-    if (std::optional<isa::Operand> pair = scratch.deadSgprs(2)) {
+    std::optional<isa::Operand> pair = scratch.deadSgprs(2);
+    if (!pair && registers == &wide) {
+      // Finding a fresh pair for a function that pointers reach takes decoding all of its callers.
+      if (wide.headrooms.of(wide.program.functionIndexAt(at)).isCalledUnproved)
+        pair = scratch.temporarySgprs(2);
+      if (std::optional<FarJump> fresh = pair ? std::nullopt : withFreshPair(at))
+        return fresh;
+      pair = pair ? pair : scratch.temporarySgprs(2);
+    }
+    if (pair) {
       analysis::CounterEffects getPc(isa::make(Op::s_get_pc_i64, {*pair}));
       return FarJump{*pair, hazards::waitsFor(scratch.inFlight().blocking(getPc) &
                                               analysis::softwareCounters(scratch.modes()))};
     }
     if (!tryHard)
-      return std::nullopt;
+      break;
   }
-  return withFreshPair(at);
+  return std::nullopt;
 }
 
 std::optional<FarJump> FarJumps::withFreshPair(Pos at) {

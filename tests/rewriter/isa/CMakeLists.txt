@@ -1,1 +1,1 @@
-restep_test(isa restep_isa restep_decode)
+restep_test(isa restep_isa restep_emulator)

@@ -99,7 +99,7 @@ Location locate(const Draft &draft, const AddressMap &map, unsigned index, uint6
 }
 
 uint64_t locate(const Draft &draft, const AddressMap &map, const Symbol &symbol) {
-  if (!followsCode(draft.object, symbol))
+  if (!followsCode(draft.object, symbol) || map.jumpAt(symbol.address))
     return symbol.address;
   return locate(draft, map, symbol.section, symbol.address).address;
 }
@@ -116,6 +116,11 @@ void moveSymbols(Draft &draft, const AddressMap &map) {
       const Symbol &symbol = symbols[index];
       if (!followsCode(object, symbol))
         return;
+      if (uint32_t jump = map.jumpAt(symbol.address);
+          jump && (object.relocatable || type == SHT_DYNSYM)) {
+        raw.st_size = std::min<uint64_t>(symbol.size, jump);
+        return;
+      }
       Location start = locate(draft, map, symbol.section, symbol.address);
       place(raw, draft, start);
       raw.st_size = movedSize(draft, map, symbol, start);

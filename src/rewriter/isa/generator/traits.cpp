@@ -1,6 +1,7 @@
 // What LLVM's descriptions do not say. Mnemonics are matched here, at build time, and nowhere else.
 #include "rewriter/isa/generator/probe.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/Regex.h>
 
@@ -52,15 +53,41 @@ constexpr std::pair<const char *, Class> classPatterns[] = {
     {"^s_(setreg_.*|round_mode|denorm_mode)$", Class::modeWrite},
 };
 
-/// Instructions that keep part of their destination, or read it, unknown to LLVM.
-constexpr const char *mergesIntoDestination =
-    "^s_(cmovk?|bitset[01])_|_d16|_load_block$|^v_pk_fmac|movrel|^s_.*_f16$|^s_cvt_f16|^v_s_.*_f16|"
-    "^v_cvt_(pk|sr)_[bf][fp]8_";
+/// The opcodes that are known to write all of each destination, in every active lane. Any other is
+/// taken to keep some of it, so that an opcode nobody thought of costs a register, not a result.
+constexpr const char *overwritePatterns[] = {
+    "^(s|s_buffer|buffer|cluster|ds|flat|global|scratch)_load_(.*_)?[biu](8|16|32|64|96|128|256|"
+    "512)$",
+    "_atomic_|^ds_.*_rtn_|^ds_(bpermute|swizzle)_",
+    "^s_(get_pc|swap_pc|call|getreg|movk?|cselect|sext|brev|not|wqm|bcnt[01]|cl[sz]|ctz|pack)_",
+    "^s_(n?and|x?n?or)(_not[01])?(_saveexec|_wrexec)?_b|^s_(lshl[1-4]?|lshr|ashr|bfe|bfm)_",
+    "^s_(add|sub|mul|abs|absdiff|min|max|minimum|maximum|fma[am]k)_(.*_)?[fiu](32|64)$",
+    "^s_(ceil|floor|trunc|rndne)_f32$|^[sv]_cvt_[fiu](32|64)_|^v_cvt_(floor|nearest)_i32",
+    "^v_(dual_)?(mov|cndmask|not|and|x?n?or|x?or3|bitop[23]|bfi|bfm|bfrev|perm|alignbit|alignbyte|"
+    "and_or|lshl_or|lshlrev|lshrrev|readlane|readfirstlane|pack)_b(32|64)",
+    "^v_(dual_)?(add|add3|sub|subrev|mul|mad|xad|fma|fma[am]k|lshl_add|ashrrev|bfe|(min|max|med)[a-"
+    "z3]*)_"
+    "([a-z0-9]+_)*[fiu](32|64)(_[iu](16|24|32))?(_e(32|64))?$",
+    "^v_(s_)?(ceil|floor|trunc|rndne|fract|exp|log|rcp|rsq|sqrt|sin|cos|tanh|ldexp|frexp|div)_"
+    "(.*_)?f(32|64)",
+    "^v_(bcnt|mbcnt|cl[sz]|ctz|sad|cmp|wmma|dot[48]|perm_pk16|permlane_(bcast|up|down|xor))_",
+    "^v_pk_(add|sub|mul|fma|mad|min|max|lshl|lshr|ashr)[^c]|^v_cvt_scale",
+    "^v_cvt_pk_(f32|b?f16|rtz|norm|[iu]16)_",
+};
+
+bool overwrites(llvm::StringRef name) {
+  auto isListed = [](llvm::StringRef half) {
+    return llvm::any_of(overwritePatterns,
+                        [&](const char *pattern) { return matches(half.str(), pattern); });
+  };
+  auto [first, second] = name.split(" :: ");
+  return isListed(first) && (second.empty() || isListed(second)) && !name.contains("_d16");
+}
 
 void correct(Field &field, const ProbedOp &op, bool first) {
   if (matches(op.name, "movrel") && first)
     field.access = Access::write;
-  if (field.access == Access::write && matches(op.name, mergesIntoDestination))
+  if (field.access == Access::write && !overwrites(op.name))
     field.access = Access::merge;
 
   // The addend of v_fmamk sits in the src1 field, but takes src2's bank.

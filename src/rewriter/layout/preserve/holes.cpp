@@ -1,5 +1,6 @@
 #include "rewriter/layout/preserve/holes.h"
 
+#include "rewriter/isa/encode.h"
 #include "rewriter/layout/splices.h"
 
 namespace restep::layout {
@@ -16,14 +17,19 @@ void Holes::addPadding(const analysis::Program &program, const analysis::CodeSec
   for (auto id = graph.blockAt(section.begin); id < graph.blocks.size() && graph[id].begin < limit;
        ++id) {
     const analysis::Block &block = graph[id];
-    if (block.role != analysis::Block::Role::padding)
+    // The s_nop that align dead code are padding too.
+    Pos end = block.role == analysis::Block::Role::padding ? block.end : block.begin;
+    if (block.role == analysis::Block::Role::dead && graph.predecessors[id].empty())
+      while (end < block.end && text.word(end) == isa::nopWord)
+        ++end;
+    if (end == block.begin)
       continue;
     const analysis::CodeSymbol *owner = program.ownerOf(block.begin).symbol;
     bool isInFunction = owner && block.begin < owner->end;
     // Where the code may read from among itself, zeros may be data.
     bool mayBeData = program.immovable && text.word(block.begin) == 0;
-    if (!isInFunction && !mayBeData && !text.relocationIn(block.begin, block.end))
-      add(block.begin, std::min(block.end, limit));
+    if (!isInFunction && !mayBeData && !text.relocationIn(block.begin, end))
+      add(block.begin, std::min(end, limit));
   }
 }
 

@@ -47,7 +47,7 @@ void addEntryStub(const Job &job, uint32_t index, Patches &patches,
   changes.addresses.detours.push_back(
       {kernel.entry, patches.poolEnd(), 0, static_cast<uint32_t>(words.size() * 4)});
   job.needs[program.functionIndexAt(entry)].cover({0, jump.pair.end()});
-  patches.addToPool(words, entry, ".restep_entry");
+  patches.addToPool(words, entry, analysis::entrySuffix);
   patches.padPoolTo(llvm::alignTo(patches.poolEnd(), kernelAlignment));
 }
 

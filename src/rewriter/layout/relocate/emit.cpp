@@ -13,12 +13,12 @@ using Run = object::AddressMap::Run;
 
 class Emitter {
 public:
-  Emitter(const Job &job, const Placement &placement, uint32_t index, Splices &out,
-          std::vector<Run> &runs)
+  Emitter(const Job &job, const Placement &placement, const Pins &pins, uint32_t index,
+          Splices &out, std::vector<Run> &runs)
       : job(job), text(job.program.text), graph(job.program.graph), placement(placement),
-        function(job.program.functions.all[index]), edits(job.edits[index]),
+        pins(pins), function(job.program.functions.all[index]), edits(job.edits[index]),
         routes(placement.functions[index].routes.get()), overhead(job.overheads[index]), out(out),
-        runs(runs), start(placement.functions[index].address),
+        runs(runs), firstRun(runs.size()), start(placement.functions[index].address),
         oldStart(text.addressOf(function.begin)), at(function.begin), address(start),
         edit(edits.list.data()) {}
 
@@ -59,7 +59,7 @@ private:
 
   /// Records that `newWords` stand for the next `oldWords`.
   void step(uint32_t oldWords, uint32_t newWords, bool kept) {
-    Run *last = runs.empty() ? nullptr : &runs.back();
+    Run *last = runs.size() == firstRun ? nullptr : &runs.back();
     if (kept && last && last->kept && last->oldAddress + last->oldSize == oldAddressOf(at) &&
         last->newAddress + last->newSize == address) {
       last->oldSize += oldWords * 4;
@@ -115,7 +115,7 @@ private:
     for (const Event &event : graph[id].isCode() ? graph.eventsOf(id) : ArrayRef<Event>()) {
       makeEditsBefore(event.at + 1);
       if (event.kind == Class::getPc)
-        correctBirth(event);
+        correctPcRead(event);
       else if (event.kind == Class::pcPrefetch)
         correctPrefetch(event.at);
     }
@@ -126,12 +126,12 @@ private:
     return word == analysis::noPos ? old : placement.addressOf(job, word) + old % 4;
   }
 
-  void correctBirth(const Event &getPc) {
+  void correctPcRead(const Event &getPc) {
     const PcRead &read = *job.program.pcReads.find(getPc.at);
-    if ((read.kind != PcRead::Kind::data && read.kind != PcRead::Kind::code) || read.relocated)
+    if (read.kind == PcRead::Kind::unobserved || read.relocated)
       return;
     int64_t correction = oldAddressOf(getPc.at) - newAddressOf(getPc.at);
-    if (read.kind == PcRead::Kind::code)
+    if (pins.follows(read))
       correction += follow(read.address) - read.address;
     isa::Operand pair = text.decode(getPc.at).operand(0);
     if (needsAddedCorrection(job, getPc))
@@ -217,12 +217,14 @@ private:
   const analysis::Text &text;
   const analysis::Graph &graph;
   const Placement &placement;
+  const Pins &pins;
   const analysis::Function &function;
   const rules::Edits &edits;
   const Routes *routes;
   Overhead &overhead;
   Splices &out;
   std::vector<Run> &runs;
+  const size_t firstRun;
   const uint64_t start, oldStart;
   /// The first old word that is not yet in `out`, and its new address.
   Pos at;
@@ -232,17 +234,9 @@ private:
 
 } // namespace
 
-/// Exact at the start of a block, as every jump's target is. Within one it is near enough for a
-/// hint.
-uint64_t Placement::addressOf(const Job &job, Pos at) const {
-  BlockId id = job.program.graph.blockAt(at);
-  const Block &block = job.program.graph[id];
-  return functions[block.function].address + (uint64_t{blockOffsets[id]} + at - block.begin) * 4;
-}
-
-Error emitFunction(const Job &job, const Placement &placement, uint32_t function, Splices &out,
-                   std::vector<Run> &runs) {
-  return Emitter(job, placement, function, out, runs).emit();
+Error emitFunction(const Job &job, const Placement &placement, const Pins &pins, uint32_t function,
+                   Splices &out, std::vector<Run> &runs) {
+  return Emitter(job, placement, pins, function, out, runs).emit();
 }
 
 } // namespace restep::layout

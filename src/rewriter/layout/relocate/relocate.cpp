@@ -1,8 +1,8 @@
-// The relocate layout.
+// The relocate layout: edits go inline, and code moves to make room.
 //
-// Functions keep their order, and each stays at its address unless the one before has grown into
-// it. Data cannot move, so from the first function that no longer fits in its section, the rest go
-// to a new last segment.
+// Each function is planned on its own (routes.h), then all are given addresses (placement.h), and
+// only then written (emit.h). Data never moves, and nor does any address that may escape (pins.h).
+#include "rewriter/cfg/reachability.h"
 #include "rewriter/isa/encode.h"
 #include "rewriter/layout/relocate/emit.h"
 #include "rewriter/layout/relocate/relocations.h"
@@ -16,17 +16,13 @@ using analysis::CodeSection;
 using analysis::Function;
 using Run = object::AddressMap::Run;
 
-/// A code section, or the appended segment.
-struct Area {
-  uint64_t address = 0, end = 0;
-  std::vector<uint32_t> functions;
-};
+using Item = Placement::Item;
 
 class Relocator {
 public:
   explicit Relocator(const Job &job)
       : job(job), text(job.program.text), graph(job.program.graph),
-        functions(job.program.functions.all) {
+        functions(job.program.functions.all), pins(job) {
     placement.functions.resize(functions.size());
     placement.blockOffsets = ZeroedArray<uint32_t>(graph.blocks.size());
   }
@@ -37,13 +33,13 @@ public:
     // Lengthening a call moves others. Each round is less optimistic, so that there are few.
     for (int64_t reach : {0x20000 - 4, 0x10000, 0}) {
       TRY(plan(unplanned));
-      place();
+      placement.place(job, pins.blocks);
       TRY_ASSIGN(unplanned, lengthenCalls(reach));
       if (unplanned.empty())
         return write();
     }
     TRY(plan(unplanned));
-    place();
+    placement.place(job, pins.blocks);
     return write();
   }
 
@@ -52,13 +48,13 @@ private:
     return {job, function, placement.blockOffsets, placement.functions[function].routes};
   }
 
-  /// Cuts a list of functions into ranges of about equal work.
-  std::vector<ArrayRef<uint32_t>> batchesOf(ArrayRef<uint32_t> list) const {
-    std::vector<ArrayRef<uint32_t>> batches;
+  /// Cuts a list into ranges of about equal work.
+  template <typename T> static std::vector<ArrayRef<T>> batchesOf(ArrayRef<T> list, auto wordsOf) {
+    std::vector<ArrayRef<T>> batches;
     while (!list.empty()) {
       size_t count = 0;
       for (uint64_t words = 0; count < list.size() && words < batchWords; ++count)
-        words += functions[list[count]].end - functions[list[count]].begin;
+        words += wordsOf(list[count]);
       batches.push_back(list.take_front(count));
       list = list.drop_front(count);
     }
@@ -66,7 +62,8 @@ private:
   }
 
   Error plan(ArrayRef<uint32_t> list) {
-    std::vector<ArrayRef<uint32_t>> batches = batchesOf(list);
+    std::vector<ArrayRef<uint32_t>> batches = batchesOf(
+        list, [&](uint32_t index) { return functions[index].end - functions[index].begin; });
     return parallelFor(batches.size(), job.jobs, [&](size_t batch, unsigned) -> Error {
       FarJumps farJumps(job.program, job.headrooms, job.needs);
       for (uint32_t function : batches[batch]) {
@@ -74,52 +71,6 @@ private:
       }
       return Error::success();
     });
-  }
-
-  /// The first address from `cursor` on that keeps the function's kernels aligned.
-  uint64_t alignedFor(const Function &function, uint64_t cursor) const {
-    bool hasKernel =
-        llvm::any_of(text.symbolsIn(function.begin, function.end), [](const auto &symbol) {
-          return symbol.kind == analysis::CodeSymbol::Kind::kernel;
-        });
-    return hasKernel ? cursor + (text.addressOf(function.begin) - cursor) % kernelAlignment
-                     : cursor;
-  }
-
-  void place() {
-    areas.clear();
-    Area appended{object::appendAddress(*text.object)};
-    appended.end = appended.address;
-    for (const CodeSection &section : text.sectionsByAddress) {
-      Area &area = areas.emplace_back(Area{section.address, section.address});
-      uint32_t first = job.program.functionIndexAt(section.begin);
-      uint32_t last = job.program.functionIndexAt(section.end - 1);
-      uint64_t limit = object::growthLimit(*text.object, section.index);
-      uint64_t oldEnd = section.address + uint64_t{section.end - section.begin} * 4;
-      uint64_t oldTail = uint64_t{section.end - functions[last].end} * 4;
-      uint64_t tail = std::min(tailBytes, oldTail);
-
-      for (uint32_t index = first; index <= last; ++index) {
-        Placement::Function &placed = placement.functions[index];
-        placed.address = alignedFor(functions[index],
-                                    std::max(area.end, text.addressOf(functions[index].begin)));
-        bool fits = appended.functions.empty() &&
-                    placed.address + uint64_t{placed.words} * 4 + tail <= limit;
-        Area &home = fits ? area : appended;
-        if (!fits)
-          placed.address = alignedFor(functions[index], appended.end);
-        home.end = placed.address + uint64_t{placed.words} * 4;
-        home.functions.push_back(index);
-      }
-      if (area.end + oldTail > oldEnd || (!appended.functions.empty() && area.end > area.address))
-        area.end =
-            std::min(limit & ~uint64_t{3}, llvm::alignTo(area.end, tailAlignment) + tailBytes);
-      if (appended.functions.empty())
-        area.end = std::max(area.end, oldEnd);
-    }
-    if (!appended.functions.empty())
-      appended.end = llvm::alignTo(appended.end, tailAlignment) + tailBytes;
-    areas.push_back(std::move(appended));
   }
 
   /// If some call between functions is out of reach, lengthens all that go further than `reach`.
@@ -157,62 +108,110 @@ private:
     return changed;
   }
 
-  /// Emits functions, each with the padding after it. `next` is where the last one's padding ends.
-  Error emitBatch(ArrayRef<uint32_t> batch, uint64_t next, Splices &out,
-                  std::vector<Run> &runs) const {
-    for (auto [position, index] : llvm::enumerate(batch)) {
-      TRY(emitFunction(job, placement, index, out, runs));
-      const Function &function = functions[index];
-      uint64_t end =
-          placement.functions[index].address + uint64_t{placement.functions[index].words} * 4;
-      uint32_t gap =
-          (position + 1 < batch.size() ? placement.functions[batch[position + 1]].address : next) -
-          end;
+  /// Part of an area, for one thread to emit.
+  struct Batch {
+    size_t area = 0;
+    ArrayRef<Item> items;
+    uint64_t end = 0; ///< Of the last item's padding.
+    Splices out;
+    std::vector<Run> runs;
+  };
+
+  /// Decides the jumps at the old addresses of moved code, and lists them in `changes`.
+  Error makeEntryJumps(object::ObjectChanges &changes) {
+    FarJumps farJumps(job.program, job.headrooms, job.needs);
+    for (const Placement::Area &area : placement.areas) {
+      for (const Item &item : area.items) {
+        if (item.function != Item::noFunction)
+          continue;
+        TRY_ASSIGN(Words words, pins.jumpFor(item, placement, farJumps));
+        const analysis::Block &block = graph[item.pinned];
+        const auto bytes = static_cast<uint32_t>(words.size() * 4);
+        job.overheads[block.function].words += words.size();
+        changes.addresses.pinned.emplace_back(item.address, bytes);
+        changes.addresses.detours.push_back({item.address, item.address, 0, bytes});
+        // The name is for whichever of the two the function's own symbol does not mark.
+        analysis::Owner owner = job.program.ownerOf(block.begin);
+        std::string name = job.program.nameOf(owner);
+        if (!text.object->relocatable)
+          changes.addedSymbols.push_back({name + analysis::entrySuffix.str(), item.address, bytes});
+        else if (owner.begin == block.begin)
+          changes.addedSymbols.push_back({name + analysis::trampolineSuffix.str(),
+                                          placement.addressOf(job, block.begin),
+                                          newBytesOf(owner)});
+        entryJumps[item.pinned] = std::move(words);
+      }
+    }
+
+    return Error::success();
+  }
+
+  uint64_t newBytesOf(const analysis::Owner &owner) const {
+    uint32_t index = job.program.functionIndexAt(owner.begin);
+    const Placement::Function &placed = placement.functions[index];
+    return (owner.end < functions[index].end ? placement.addressOf(job, owner.end)
+                                             : placed.address + uint64_t{placed.words} * 4) -
+           placement.addressOf(job, owner.begin);
+  }
+
+  Error emit(Batch &batch) {
+    for (const Item &item : batch.items) {
+      const uint64_t next = &item == &batch.items.back() ? batch.end : (&item)[1].address;
+      if (item.function == Item::noFunction) {
+        const Words &jump = entryJumps.at(item.pinned);
+        batch.out.add(jump);
+        batch.out.fill(isa::codeEndWord, (next - item.address) / 4 - jump.size());
+        continue;
+      }
+      const size_t firstRun = batch.runs.size();
+      TRY(emitFunction(job, placement, pins, item.function, batch.out, batch.runs));
+      const Function &function = functions[item.function];
+      uint32_t gap = next - item.end();
       uint32_t oldGap = (graph[function.endBlock - 1].end - function.end) * 4;
       uint32_t kept = std::min(gap, oldGap) / 4;
-      out.copy(function.end, function.end + kept);
-      out.fill(isa::codeEndWord, gap / 4 - kept);
+      batch.out.copy(function.end, function.end + kept);
+      batch.out.fill(isa::codeEndWord, gap / 4 - kept);
       if (oldGap)
-        runs.push_back({text.addressOf(function.end), end, oldGap, gap});
+        batch.runs.push_back({text.addressOf(function.end), item.end(), oldGap, gap});
+      runsOf[item.function] = {&batch, firstRun, batch.runs.size()};
     }
     return Error::success();
   }
 
   Expected<object::ObjectChanges> write() {
-    struct Work {
-      size_t area;
-      ArrayRef<uint32_t> functions;
-      uint64_t next;
-      Splices out;
-      std::vector<Run> runs;
-    };
-    std::vector<Work> work;
-    for (auto [index, area] : llvm::enumerate(areas)) {
-      for (ArrayRef<uint32_t> batch : batchesOf(area.functions)) {
-        bool isLast = batch.back() == area.functions.back();
-        work.push_back({index, batch, isLast ? area.end : placement.functions[*batch.end()].address,
-                        Splices(text)});
-      }
-    }
-    TRY(parallelFor(work.size(), job.jobs, [&](size_t index, unsigned) {
-      return emitBatch(work[index].functions, work[index].next, work[index].out, work[index].runs);
-    }));
-
     object::ObjectChanges changes;
+    pins.followMovedCode(placement);
+    TRY(makeEntryJumps(changes));
+
+    std::vector<Batch> batches;
+    for (auto [index, area] : llvm::enumerate(placement.areas))
+      for (ArrayRef<Item> items : batchesOf<Item>(area.items, std::mem_fn(&Item::words)))
+        batches.push_back({index, items,
+                           &items.back() == &area.items.back() ? area.end : items.end()->address,
+                           Splices(text)});
+    runsOf.resize(functions.size());
+    TRY(parallelFor(batches.size(), job.jobs,
+                    [&](size_t index, unsigned) { return emit(batches[index]); }));
+
     for (const CodeSection &section : text.sectionsByAddress)
       changes.code.push_back({section.index});
     size_t runs = 0;
-    for (const Work &part : work)
-      runs += part.runs.size();
-    changes.addresses.runs.reserve(runs);
-    for (Work &part : work) {
+    for (Batch &batch : batches) {
       Image &image =
-          part.area < changes.code.size() ? changes.code[part.area].contents : changes.appended;
-      image.padTo(placement.functions[part.functions[0]].address - areas[part.area].address);
-      std::move(part.out).appendTo(image);
-      llvm::append_range(changes.addresses.runs, part.runs);
+          batch.area < changes.code.size() ? changes.code[batch.area].contents : changes.appended;
+      image.padTo(batch.items[0].address - placement.areas[batch.area].address);
+      std::move(batch.out).appendTo(image);
+      runs += batch.runs.size();
     }
-    TRY(moveRelocations(job.program, changes));
+    changes.addresses.runs.reserve(runs);
+    for (const CodeSection &section : text.sectionsByAddress)
+      for (uint32_t index = job.program.functionIndexAt(section.begin),
+                    last = job.program.functionIndexAt(section.end - 1);
+           index <= last; ++index)
+        if (auto [batch, begin, end] = runsOf[index]; begin < end)
+          llvm::append_range(changes.addresses.runs,
+                             ArrayRef(batch->runs).slice(begin, end - begin));
+    TRY(moveRelocations(job.program, pins, changes));
     return changes;
   }
 
@@ -221,7 +220,10 @@ private:
   const analysis::Graph &graph;
   const std::vector<Function> &functions;
   Placement placement;
-  std::vector<Area> areas; ///< One for each code section by address, then the appended one.
+  Pins pins;
+  llvm::DenseMap<BlockId, Words> entryJumps;
+  /// For each function, its share of a batch's runs.
+  std::vector<std::tuple<const Batch *, size_t, size_t>> runsOf;
 };
 
 } // namespace

@@ -27,8 +27,7 @@ uint32_t wordsOfExit(const Block &block, const FarJump &farJump) {
 bool needsAddedCorrection(const Job &job, const Event &getPc) {
   const analysis::Program &program = job.program;
   const analysis::PcRead &read = *program.pcReads.find(getPc.at);
-  using enum analysis::PcRead::Kind;
-  if ((read.kind != data && read.kind != code) || read.relocated)
+  if (read.kind == analysis::PcRead::Kind::unobserved || read.relocated)
     return false;
   const Block &block = program.graph[program.graph.blockAt(getPc.at)];
   if (getPc.end() == block.end)
@@ -130,11 +129,15 @@ void FunctionPlan::chooseGroups() {
     bool bindsNext =
         !events.empty() && events.back().end() == block.end &&
         (events.back().kind == Class::matrix || events.back().kind == Class::modeWrite);
+    bool leadsToModeWrite =
+        block.exit == Class::plain && (text.decode(block.end).info().kind == Class::modeWrite ||
+                                       text.decode(block.end).op == isa::Op::v_nop);
+    if (bindsNext || leadsToModeWrite)
+      continue;
     bool isJumpedOver =
         block.isCode() && (block.fallsThrough || block.calls() || block.exit == Class::trap);
     int score = !isJumpedOver ? 3 : block.exit != Class::plain ? 2 : 1;
-    if (bindsNext || text.decode(block.end).info().kind == Class::modeWrite)
-      score = 0;
+
     if (std::exchange(stretch, offsets[id + 1] / groupSpacing) != offsets[id + 1] / groupSpacing) {
       groups.emplace_back();
       best = -1;

@@ -1,0 +1,138 @@
+#include "rewriter/addresses/entries.h"
+
+#include "rewriter/cfg/reachability.h"
+#include "rewriter/dataflow/convention.h"
+#include "rewriter/isa/encode.h"
+
+#include <llvm/BinaryFormat/ELF.h>
+
+namespace restep::analysis {
+namespace {
+
+using namespace llvm::ELF;
+using isa::Class;
+
+/// Clang gives each OpenCL kernel a copy for other kernels to call. The language has no way to
+/// reach it but by name, which would show as a call, a PC read or a relocation.
+bool isKernelCopy(const CodeSymbol &symbol) {
+  return symbol.name.starts_with("__clang_ocl_kern_imp_");
+}
+
+bool isInKernel(const Text &text, Pos at) {
+  auto after = std::ranges::upper_bound(text.symbols, at, {}, &CodeSymbol::begin);
+  if (after == text.symbols.begin())
+    return false;
+  ArrayRef<CodeSymbol> aliases = text.symbolsIn(after[-1].begin, after[-1].begin + 1);
+  Pos end = std::ranges::max(aliases, {}, &CodeSymbol::end).end;
+  return aliases[0].kind == CodeSymbol::Kind::kernel && (at < end || end == aliases[0].begin);
+}
+
+} // namespace
+
+Pos codeReferredToBy(const Text &text, const object::Relocation &relocation) {
+  const object::Symbol *symbol = relocation.symbol;
+  const bool isDefined = symbol && symbol->section != SHN_UNDEF;
+  // With a symbol that is no code, the address is that of data, biased by the addend.
+  if (isDefined && text.wordHolding(symbol->address) == noPos)
+    return noPos;
+  if (isDefined && relocation.type >= R_AMDGPU_GOTPCREL &&
+      relocation.type <= R_AMDGPU_GOTPCREL32_HI)
+    return text.wordHolding(symbol->address);
+  std::optional<uint64_t> target = absoluteTargetOf(relocation);
+  return target ? text.wordHolding(*target) : noPos;
+}
+
+std::vector<Pos> findRelocatedCode(const Text &text) {
+  std::vector<Pos> found;
+  for (const object::Relocation &relocation : text.object->relocations)
+    if (Pos at = codeReferredToBy(text, relocation); at != noPos && mayBeCode(text, at))
+      found.push_back(at);
+  return found;
+}
+
+bool hasOffsetsToCode(const Text &text) {
+  const object::CodeObject &object = *text.object;
+  if (!object.relocatable)
+    return false;
+  llvm::DenseSet<uint64_t> entryFields;
+  for (const object::Kernel &kernel : object.kernels)
+    entryFields.insert(kernel.descriptorAddress + offsetof(object::Descriptor, entryOffset));
+  return llvm::any_of(object.relocations, [&](const object::Relocation &relocation) {
+    const object::Section *home = object.sectionAt(relocation.address);
+    return home && !home->isCode() && home->name != ".eh_frame" && relocation.symbol &&
+           text.wordHolding(relocation.symbol->address) != noPos && !absoluteTargetOf(relocation) &&
+           !entryFields.contains(relocation.address);
+  });
+}
+
+std::vector<Pos> findHiddenEntries(const Text &text) {
+  std::vector<Pos> found;
+  if (!text.object->symbols.empty())
+    return found;
+  for (const Event &event : text.events) {
+    if (event.kind != Class::call && event.kind != Class::indirectCall && event.kind != Class::trap)
+      continue;
+    Pos next = event.end();
+    while (next < text.limit() && text.word(next) == isa::nopWord)
+      ++next;
+    if (startsLikeAFunction(text, next))
+      found.push_back(next);
+  }
+  return found;
+}
+
+void classifyUnknownTransfers(const Text &text, const PcReads &pcReads, Graph &graph) {
+  const bool sumsWithCode =
+      llvm::any_of(pcReads.all, [](const PcRead &read) { return read.problem != nullptr; });
+  for (Transfer &transfer : graph.transfers) {
+    const Block &block = graph[transfer.block];
+    if (!transfer.unknown)
+      continue;
+    // A jump through the link register is a return, however its value got there.
+    bool returns = !block.calls() && !transfer.computed && !transfer.literal &&
+                   text.decode(transfer.at).operand(0).code == convention::returnAddress;
+    // A device function can end in a tail call, but a kernel can only be going to a label.
+    bool mayGoToLabel = block.calls() ? transfer.computed && sumsWithCode
+                                      : transfer.computed || isInKernel(text, transfer.at);
+    transfer.isUnproved = !returns;
+    transfer.landsAnywhere =
+        !returns && (mayGoToLabel || transfer.literal) && block.role == Block::Role::live;
+  }
+}
+
+std::vector<BlockId> findPossibleCallees(const Text &text, const PcReads &pcReads,
+                                         const Graph &graph, bool all) {
+  std::vector<BlockId> found;
+  auto add = [&](BlockId id) {
+    if (id != noBlock && graph[id].isCode() && !graph[id].isOpen)
+      found.push_back(id);
+  };
+  for (const PcRead &read : pcReads.all) {
+    if (read.kind != PcRead::Kind::target ||
+        graph[graph.blockAt(read.at)].role != Block::Role::live)
+      continue;
+    BlockId id = graph.blockStarting(text.wordAt(read.address));
+    if (id != noBlock && (graph[id].isCalled ? all : graph.predecessors[id].empty()))
+      add(id);
+  }
+  if (!all)
+    return found;
+
+  for (const CodeSymbol &symbol : text.symbols)
+    if (symbol.kind == CodeSymbol::Kind::function && !isKernelCopy(symbol) &&
+        !isTrampoline(symbol) && symbol.name != gatewaySymbol)
+      if (BlockId id = graph.blockAt(symbol.begin); !graph[id].startsKernel)
+        add(id);
+  for (Pos at : findHiddenEntries(text))
+    if (BlockId id = graph.blockStarting(at); id != noBlock && !graph[id].hasSymbol)
+      add(id);
+  for (const Transfer &call : graph.transfers)
+    if (graph[call.block].calls())
+      llvm::for_each(call.targets, add);
+  for (BlockId id = 0; id < graph.blocks.size(); ++id)
+    if (graph[id].role == Block::Role::dead && graph.predecessors[id].empty())
+      add(id);
+  return found;
+}
+
+} // namespace restep::analysis
