@@ -133,19 +133,19 @@ void Program::findImmovable() {
   };
   auto isLive = [&](Pos at) { return graph[graph.blockAt(at)].role == Role::live; };
   for (const PcRead &read : pcReads.all) {
-    if (!(read.problem || read.readsCode || read.escapesAsSum) || !isLive(read.at))
+    if (!(read.problem || read.readsCode || read.sumsWithLabel) || !isLive(read.at))
       continue;
     if (read.problem)
       note(read.at, read.problem);
-    else if (read.escapesAsSum && opensEveryEntry)
-      note(read.at, "a sum with an address in the code is handed on, and may be jumped to");
+    else if (read.sumsWithLabel && opensEveryEntry)
+      note(read.at, "a sum with the address of a label is handed on, and may be jumped to");
     else if (read.readsCode && !read.relocated &&
              (holdsData || text.object->relocatable ||
               graph[graph.blockAt(text.wordHolding(read.address))].role == Role::dead))
       note(read.at, "it may read data that is kept among the code");
   }
   for (auto [read, target] : pcReads.escapes)
-    if (holdsData && isLive(read) && !startsLikeAFunction(text, target))
+    if (holdsData && isLive(read) && !isFunctionEntry(text, target))
       note(read, "it may point to data that is kept among the code");
   for (BlockId id : graph.irregular) {
     const Block &block = graph[id];
@@ -166,7 +166,7 @@ void Program::findImmovable() {
       note(symbol.begin, "a data symbol lies among the code");
   for (const object::Relocation &relocation : text.object->relocations)
     if (Pos at = holdsData ? codeReferredToBy(text, relocation) : noPos;
-        at != noPos && !startsLikeAFunction(text, at))
+        at != noPos && !isFunctionEntry(text, at))
       note(at, "a relocation points here, where data may be kept among the code");
 }
 

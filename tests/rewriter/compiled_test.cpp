@@ -123,9 +123,9 @@ TEST(Compiled, AnUnlinkedFunctionSuitsACallerWithTheFewestRegisters) {
             stored(link({callee, caller}), Stepping::b0));
 }
 
-TEST(Compiled, AFarSiteInALeafTakesAPairAboveItsCallers) {
+TEST(Compiled, AFarSiteInALeafNeedsNoDeadPair) {
   ByteVector output = rewritten(build("far-site-in-leaf.s"), Layout::preserve);
-  EXPECT_THAT(disassemble(output), HasSubstr("s_get_pc_i64 s[32:33]"));
+  EXPECT_THAT(disassemble(output), Not(HasSubstr("2addr")));
   EXPECT_EQ(emulate(output, {}, {{Stepping::a0}}).error(), "");
 }
 

@@ -24,8 +24,8 @@ struct PcRead {
   /// `address` lies in the code, and loads use it as their base. A compiler's folded index does
   /// that, but so does a table kept among the code.
   bool readsCode = false;
-  /// An unknown amount is added to an address in the code, and the sum goes out of sight.
-  bool escapesAsSum = false;
+  /// An unknown amount is added to a label of its own function, and the sum goes out of sight.
+  bool sumsWithLabel = false;
   /// The linker completes the address, so a correction belongs in the relocations.
   bool relocated = false;
   uint64_t address = 0;

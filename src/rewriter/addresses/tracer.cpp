@@ -16,18 +16,19 @@ using isa::Op;
 /// How many more instructions a path is followed once it has nothing left to show.
 constexpr unsigned patience = 24;
 constexpr unsigned stepLimit = 1 << 20, additionLimit = 16;
-/// Stands for whatever the linker will find outside this object.
+/// Stands for data, and for whatever the linker will find outside this object.
 constexpr uint64_t elsewhere = uint64_t{1} << 50;
 
-/// What the linker will put in a literal, were the sections at their present addresses.
-uint64_t linkedValue(const object::Relocation &relocation) {
+/// What the linker will put in a literal, were the code at its present addresses.
+uint64_t linkedValue(const Text &text, const object::Relocation &relocation) {
   using namespace llvm::ELF;
   uint32_t type = relocation.type;
   bool direct = type == R_AMDGPU_REL32 || type == R_AMDGPU_REL64 || type == R_AMDGPU_REL32_LO ||
                 type == R_AMDGPU_REL32_HI;
-  bool defined = relocation.symbol && relocation.symbol->section != SHN_UNDEF;
-  uint64_t value = (direct && defined ? relocation.symbol->address : elsewhere) +
-                   relocation.addend - relocation.address;
+  bool isCode = relocation.symbol && relocation.symbol->section != SHN_UNDEF &&
+                text.wordHolding(relocation.symbol->address) != noPos;
+  uint64_t value = (direct && isCode ? relocation.symbol->address : elsewhere) + relocation.addend -
+                   relocation.address;
   return type == R_AMDGPU_REL32_HI || type == R_AMDGPU_GOTPCREL32_HI ? value >> 32 : value;
 }
 
@@ -74,11 +75,23 @@ private:
              !llvm::is_contained(escaped, value.bits)));
   }
 
+  /// Whether it is an instruction of the function that reads the PC, as the base of a computed
+  /// jump is. Any other base in the code is a function's address, or that of data with a bias.
+  bool isOwnLabel(uint64_t address) const {
+    Pos at = text.wordAt(address);
+    if (at == noPos || !text.starts[at] || startsLikeAFunction(text, at))
+      return false;
+    for (Pos first = std::min(at, event.at), last = std::max(at, event.at); first < last; ++first)
+      if (last - first > stepLimit || startsLikeAFunction(text, first + 1))
+        return false;
+    return true;
+  }
+
   /// Something that we do not follow sees the value.
   void escape(const Value &value) {
     isObserved = true;
     if (value.kind == Value::Kind::derived)
-      read.escapesAsSum |= inCode(value.bits);
+      read.sumsWithLabel |= isOwnLabel(value.bits);
     else if (value.kind == Value::Kind::low && !llvm::is_contained(escaped, value.bits))
       escaped.push_back(value.bits);
   }
@@ -150,7 +163,7 @@ private:
     // A loop may count in a low half alone, and so never complete an address.
     path.values.widened = additions > additionLimit || lowAdditions > 4 * additionLimit;
     Values::Effect effect = path.values.execute(
-        inst, at, relocation ? std::optional(linkedValue(*relocation)) : std::nullopt);
+        inst, at, relocation ? std::optional(linkedValue(text, *relocation)) : std::nullopt);
     if (relocation && inst.has(isa::sums) && path.values.anyAddressIn(inst.operand(0))) {
       read.relocated = true;
       out.relocations.emplace_back(relocation, event.at);
@@ -212,8 +225,8 @@ private:
   Pos jump(const isa::Operand &pair, Pos at, const Values &values) {
     std::optional<uint64_t> address = values.addressIn(pair);
     if (const Value *part = address ? nullptr : values.anyAddressIn(pair)) {
-      // An address of data plus an entry of its table may lead anywhere, but keeps its bits.
-      if (inCode(part->bits))
+      // Any other sum keeps its bits, and is as good as an unproved pointer.
+      if (isOwnLabel(part->bits))
         fail("a jump's target is the PC plus an amount that is not constant");
       escape(*part);
     }
@@ -262,7 +275,7 @@ private:
 
   void conclude() {
     if (event.kind == Class::call) {
-      if (latest || isBase || read.escapesAsSum)
+      if (latest || isBase || read.sumsWithLabel)
         fail("it computes with a return address");
       return;
     }
@@ -280,7 +293,7 @@ private:
     }
     read.kind = PcRead::Kind::kept;
     // What is the base of loads is a pointer to data, wherever its sums go.
-    read.escapesAsSum &= !read.readsCode;
+    read.sumsWithLabel &= !read.readsCode;
     places.append(escaped);
     for (uint64_t address : places)
       if (Pos at = text.wordAt(address); at != noPos)

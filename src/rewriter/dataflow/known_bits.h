@@ -1,4 +1,4 @@
-// The bits of a register that the few instructions before its use settle, as a mask does.
+// The bits of a register that the instructions before its use settle, as a mask does.
 #pragma once
 
 #include "rewriter/cfg/graph.h"
@@ -7,8 +7,9 @@
 
 namespace restep::analysis {
 
-/// Of a 32-bit operand of the instruction at `at`. Whatever lies too far back is unknown.
+/// Of a 32-bit operand of the instruction at `at`, where `banks` are in force. Whatever lies too
+/// far back is unknown.
 llvm::KnownBits knownBitsOf(const Text &text, const Graph &graph, Pos at,
-                            const isa::Operand &operand);
+                            const isa::Operand &operand, isa::Banks banks);
 
 } // namespace restep::analysis

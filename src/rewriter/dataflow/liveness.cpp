@@ -70,10 +70,12 @@ Live Liveness::after(BlockId id) const {
       (block.exit == isa::Class::trap && !block.fallsThrough))
     return {};
 
-  bool leaves = block.hasTransfer() && (block.calls() || graph.transferOf(block).returns ||
-                                        graph.transferOf(block).unknown);
+  auto isElsewhere = [&](BlockId next) { return graph[next].function != block.function; };
+  const Transfer *transfer = block.hasTransfer() ? &graph.transferOf(block) : nullptr;
+  bool leaves = transfer && (block.calls() || transfer->returns || transfer->unknown ||
+                             llvm::any_of(transfer->targets, isElsewhere));
   if (block.isRun() || (block.branches() && block.target == noBlock) ||
-      (leaves && (calls == Calls::anyRegister || graph.transferOf(block).landsAnywhere)))
+      (leaves && (calls == Calls::anyRegister || transfer->landsAnywhere)))
     return everything();
 
   Live live;
@@ -83,6 +85,8 @@ Live Liveness::after(BlockId id) const {
     live.read = live.active;
   }
   graph.forEachSuccessor(id, [&](BlockId next) {
+    if (leaves && isElsewhere(next))
+      return;
     if (!window.holds(next)) {
       live = everything();
       return;

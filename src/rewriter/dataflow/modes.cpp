@@ -23,7 +23,7 @@ void applyWrite(const Text &text, const Graph &graph, Pos at, Modes &modes) {
   HardwareField field = HardwareField::of(inst);
   const llvm::KnownBits source = inst.op == Op::s_setreg_imm32_b32
                                      ? llvm::KnownBits::makeConstant({32, inst.words[1]})
-                                     : knownBitsOf(text, graph, at, inst.operand(0));
+                                     : knownBitsOf(text, graph, at, inst.operand(0), modes.banks);
   const uint32_t ones = source.One.getZExtValue(), known = ones | source.Zero.getZExtValue();
   auto copy = [&](uint32_t mask, unsigned from, unsigned to) {
     auto placed = [&](uint32_t bits) { return (bits << field.offset >> from & mask) << to; };
@@ -62,16 +62,28 @@ void ModeFlow::applySwitches(BlockId block, Pos from, Pos to, Modes &modes) cons
 }
 
 Pos ModeFlow::findUnknownBankWrite(Pos at) const {
+  auto isInDoubt = [&](BlockId id, Pos end) {
+    return before(id, end).banks.known != Banks().known;
+  };
+  auto lastWrite = [&](ArrayRef<Event> events, Pos end) {
+    for (const Event &event : llvm::reverse(events))
+      if (event.at < end && event.kind == Class::modeWrite &&
+          isa::writesMode(text->decode(event.at)) &&
+          isInDoubt(graph->blockAt(event.at), event.end()))
+        return event.at;
+    return noPos;
+  };
   llvm::SmallVector<std::pair<BlockId, Pos>> pending = {{graph->blockAt(at), at}};
   llvm::DenseSet<BlockId> seen;
   while (!pending.empty()) {
     auto [id, end] = pending.pop_back_val();
-    if (before(id, end).banks.known == Banks().known)
+    if (!isInDoubt(id, end) && !(*graph)[id].calls())
       continue;
-    for (const Event &event : llvm::reverse(graph->eventsOf(id)))
-      if (event.at < end && event.kind == Class::modeWrite &&
-          isa::writesMode(text->decode(event.at)))
-        return event.at;
+    if (Pos write = lastWrite(graph->eventsOf(id), end); write != noPos)
+      return write;
+    // The doubt comes from another function.
+    if (graph->isEntry(id) || (end == (*graph)[id].end && (*graph)[id].calls()))
+      return lastWrite(text->events, noPos);
     for (BlockId from : graph->predecessors[id])
       if (seen.insert(from).second)
         pending.emplace_back(from, (*graph)[from].end);

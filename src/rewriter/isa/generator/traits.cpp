@@ -56,7 +56,7 @@ constexpr std::pair<const char *, Class> classPatterns[] = {
 /// The opcodes that are known to write all of each destination, in every active lane. Any other is
 /// taken to keep some of it, so that an opcode nobody thought of costs a register, not a result.
 constexpr const char *overwritePatterns[] = {
-    "^(s|s_buffer|buffer|cluster|ds|flat|global|scratch)_load_(.*_)?[biu](8|16|32|64|96|128|256|"
+    "^(s|s_buffer|cluster|ds|flat|global|scratch)_load_(.*_)?[biu](8|16|32|64|96|128|256|"
     "512)$",
     "_atomic_|^ds_.*_rtn_|^ds_(bpermute|swizzle)_",
     "^s_(get_pc|swap_pc|call|getreg|movk?|cselect|sext|brev|not|wqm|bcnt[01]|cl[sz]|ctz|pack)_",
