@@ -8,7 +8,7 @@ if(NOT DEFINED CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
   find_program(CMAKE_C_COMPILER clang-22)
 endif()
 
-project(restep VERSION 0.1.0 LANGUAGES C CXX
+project(restep VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Rewrites gfx1250 B0 code objects for the A0 stepping")
 
 option(RESTEP_WERROR "Treat compiler warnings as errors" OFF)

@@ -39,7 +39,7 @@ public:
     analysis::Headrooms headrooms(*program, options.keepsScratchSize);
     TRY_ASSIGN(object::ObjectChanges changes, chooseLayout(headrooms));
     TRY(program->checkDecodable());
-    TRY(headrooms.declare(editing.needs, changes));
+    TRY(headrooms.declare(editing.needs, changes, result.findings.warnings));
     measureCosts(*program, found, editing, overheads, changes, std::move(owners), result.findings,
                  result.costs, options.jobs);
     TRY_ASSIGN(result.output,

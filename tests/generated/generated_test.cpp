@@ -94,7 +94,8 @@ TEST(GeneratedKernels, ComputeTheSameOnceRewritten) {
     check(relocatable, seed % 2 ? Layout::preserve : Layout::relocate, true);
   }
   std::cout << attempts << " rewrites, " << refusals << " refused\n";
-  EXPECT_LE(refusals, attempts / 3);
+  // Each is a function of a relocatable object with every register live, and no stack.
+  EXPECT_LE(refusals, attempts / 16);
 }
 
 /// Counts mutants by kind, and prints a table at the end.

@@ -284,7 +284,7 @@ TEST(Scratch, AnUncalledFunctionMayIndexItsRegisters) {
   EXPECT_EQ(expectSame({"", {}, ".globl f\n" + function("f", body)}).cost().vgprs.after, 34U);
 }
 
-TEST(Scratch, WithCallersOutsideOnlyOverwrittenRegistersServe) {
+TEST(Scratch, WithCallersOutsideTheConventionSaysWhatServes) {
   auto rewriteAlone = [](const std::string &rest) {
     ByteVector input =
         assemble(".globl f\n" + function("f", storeByLane + rest + "\n s_set_pc_i64 s[30:31]"));
@@ -293,7 +293,11 @@ TEST(Scratch, WithCallersOutsideOnlyOverwrittenRegistersServe) {
                   : takeFailure(result.takeError()).message();
   };
   EXPECT_THAT(rewriteAlone("v_mov_b32 v9, 0"), HasSubstr("ds_store_b32 v9, v1 offset:16"));
-  EXPECT_THAT(rewriteAlone(""), HasSubstr("its callers are outside the object"));
+  EXPECT_THAT(rewriteAlone(""), HasSubstr("ds_store_b32 v31, v1 offset:16"));
+  EXPECT_THAT(rewriteAlone("s_cmp_eq_u32 s0, 0\n v_cmp_eq_u32 vcc_lo, 0, v31"),
+              HasSubstr("scratch_store_b32 off, v0, s32"));
+  EXPECT_THAT(rewriteAlone("scratch_store_b32 off, v31, s32"),
+              HasSubstr("ds_store_b32 v32, v1 offset:16"));
 }
 
 } // namespace

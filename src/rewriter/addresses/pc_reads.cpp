@@ -86,17 +86,19 @@ template <typename T> void sortUnique(std::vector<T> &items, auto key) {
 
 } // namespace
 
-bool startsLikeAFunction(const Text &text, Pos at) {
+bool hasCompiledPrologue(const Text &text, Pos at) {
   static const uint32_t prologue[] = {isa::make(Op::s_wait_loadcnt_dscnt).words[0],
                                       isa::make(Op::s_wait_kmcnt).words[0]};
   static const uint32_t setsSchedulingMode =
       isa::withImm16(Op::s_setreg_imm32_b32,
                      isa::HardwareField{isa::HardwareField::schedulingMode, 0, 2}.encoded())
           .words[0];
-  if (text.functionSymbols.contains(at))
-    return true;
   at += at < text.limit() && text.word(at) == setsSchedulingMode ? 2 : 0;
   return at + 1 < text.limit() && text.word(at) == prologue[0] && text.word(at + 1) == prologue[1];
+}
+
+bool startsLikeAFunction(const Text &text, Pos at) {
+  return text.functionSymbols.contains(at) || hasCompiledPrologue(text, at);
 }
 
 bool isFunctionEntry(const Text &text, Pos at) {

@@ -74,7 +74,9 @@ struct PcReads {
 
 PcReads tracePcReads(const Text &text, unsigned jobs);
 
-/// Whether it has a function's symbol, or the waits with which LLVM starts every function.
+/// Whether the waits with which LLVM starts every device function stand here.
+bool hasCompiledPrologue(const Text &text, Pos at);
+/// Whether it has those, or a function's symbol.
 bool startsLikeAFunction(const Text &text, Pos at);
 /// Whether a function seems to start here, or else code that nothing falls into.
 bool isFunctionEntry(const Text &text, Pos at);

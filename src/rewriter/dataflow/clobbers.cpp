@@ -45,7 +45,8 @@ void Clobbers::moveTo(Pos at) {
   isLeaf &= !code.callsUnproved && program.functions.callees[function].empty();
 
   isa::RegisterSet kept = keptByCallers();
-  kept.subtract(registers->written);
+  if (hasCompiledPrologue(program.text, code.begin))
+    kept.subtract(registers->written);
   allowed = convention::temporaries();
   allowed.subtract(kept);
 }
@@ -67,7 +68,7 @@ bool Clobbers::isFramelessLeaf(Pos at) {
 
 unsigned Clobbers::certainVgprs(Pos at) {
   moveTo(at);
-  return llvm::alignTo(std::max(registers->counts(false).vgprs, convention::argumentVgprs), 16);
+  return convention::certainVgprs(registers->counts(false).vgprs);
 }
 
 } // namespace restep::analysis

@@ -13,6 +13,11 @@ constexpr unsigned argumentVgprs = 32;
 /// Callers pass the work-item ids in the last of those, so it holds a result only if it is written.
 constexpr isa::Operand workItemIds = isa::vgpr(argumentVgprs - 1);
 
+/// The VGPRs that exist in whichever kernel calls a function that names this many.
+constexpr unsigned certainVgprs(unsigned named) {
+  return (std::max(named, argumentVgprs) + 15) / 16 * 16;
+}
+
 /// The registers that carry nothing in or out, and that a callee need not save. Above the argument
 /// registers, groups of eight of them alternate with groups that it must save.
 inline const isa::RegisterSet &temporaries() {

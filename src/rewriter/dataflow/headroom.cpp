@@ -1,5 +1,6 @@
 #include "rewriter/dataflow/headroom.h"
 
+#include "rewriter/dataflow/convention.h"
 #include "target/occupancy.h"
 
 namespace restep::analysis {
@@ -163,6 +164,9 @@ Headroom Headrooms::of(uint32_t function) {
   if (nodes.empty())
     findLimits();
   Headroom room = nodes[function].room;
+  const Function &code = program.functions.all[function];
+  room.isCompiled =
+      !program.graph[code.firstBlock].startsKernel && hasCompiledPrologue(program.text, code.begin);
   if (room.isCalledUnproved)
     room.cover(unprovedRooms[granulesOf(function)]);
   return room;
@@ -263,13 +267,19 @@ unsigned Headrooms::sgprCountFor(const Resources &needs, unsigned declared, uint
   return needs.sgprs + (used.vcc ? vccCount : 0);
 }
 
-Error Headrooms::declare(std::vector<Resources> &needs, object::ObjectChanges &changes) {
+Error Headrooms::declare(std::vector<Resources> &needs, object::ObjectChanges &changes,
+                         std::vector<std::string> &warnings) {
   std::vector<uint32_t> needy;
   ByAllocation<Resources> throughPointers;
   for (uint32_t function = 0; function < needs.size(); ++function) {
     if (!Resources().cover(needs[function]))
       continue;
     needy.push_back(function);
+    if (unsigned vgprs = needs[function].vgprs;
+        of(function).hasOutsideCaller && vgprs > convention::certainVgprs(ownOf(function).vgprs))
+      warnings.push_back(llvm::formatv(
+          "{0} now needs {1} VGPRs; a kernel of another object that calls it must declare as many",
+          program.placeOf(program.functions.all[function].begin).function, vgprs));
     if (of(function).isCalledUnproved)
       for (Resources &those : llvm::drop_begin(throughPointers, granulesOf(function)))
         those.cover(needs[function]);

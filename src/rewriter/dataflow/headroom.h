@@ -32,13 +32,17 @@ struct Headroom {
   bool isKnown() const { return hasKernel && !hasOutsideCaller; }
   /// No kernel of this linked object can get to the function, and the loader binds none of another.
   bool isUnreachable() const { return !hasKernel && !hasOutsideCaller; }
-  /// A kernel that declares a dynamic stack has declared that it uses the calling convention.
-  bool followsConvention() const { return !isKnown() || hasDynamicStack; }
+  /// Whether every caller is held to the calling convention. Those in a kernel of this object are
+  /// only if it says so by declaring a dynamic stack, or if they call what LLVM made for export.
+  bool followsConvention() const {
+    return !hasKernel || hasDynamicStack || (hasOutsideCaller && isCompiled);
+  }
 
   unsigned vgprsAtMost = isa::vgprCount;       ///< With which every kernel still launches.
   unsigned vgprsKeepingWaves = isa::vgprCount; ///< With which none loses a wave.
   bool hasKernel = false, hasOutsideCaller = false, hasDynamicStack = false;
   bool isCalledUnproved = false;
+  bool isCompiled = false; ///< Of the function itself.
 };
 
 /// The registers that a function's own instructions name, and those that they write.
@@ -63,7 +67,8 @@ public:
   Resources usedAround(uint32_t function);
 
   /// Passes each function's needs on to its callers, and raises the kernels' counts to cover them.
-  Error declare(std::vector<Resources> &needs, object::ObjectChanges &changes);
+  Error declare(std::vector<Resources> &needs, object::ObjectChanges &changes,
+                std::vector<std::string> &warnings);
 
   const bool keepsSizes;
 

@@ -119,10 +119,11 @@ std::optional<Operand> Scratch::deadVgprs(unsigned count, bool inEveryLane) {
 std::optional<Operand> Scratch::unusedVgprs(unsigned count, bool inEveryLane, unsigned limit) {
   const Headroom &room = headroom();
   auto fresh = [&]() -> std::optional<Operand> {
-    if (room.hasOutsideCaller)
+    // The convention gives up only the active lanes.
+    if (inEveryLane && room.hasOutsideCaller)
       return std::nullopt;
-    // Should a host call an unreachable function after all, it will expect the convention.
-    return firstAmong(room.hasKernel ? isa::RegisterSet::all() : convention::temporaries(),
+    // Should a host call an unreachable function after all, it too will expect the convention.
+    return firstAmong(room.isKnown() ? isa::RegisterSet::all() : convention::temporaries(),
                       isa::vgpr(llvm::alignTo(used().vgprs, stepFor(count)), count),
                       isa::code::vgpr0 + limit);
   };
@@ -144,7 +145,7 @@ std::optional<Operand> Scratch::spilledVgprs(unsigned count, bool inEveryLane) {
               "wave; rewrite the file ahead of time";
     return std::nullopt;
   }
-  if (usesStack && !registers.clobbers.isFramelessLeaf(at)) {
+  if (usesStack ? !registers.clobbers.isFramelessLeaf(at) : room.hasOutsideCaller) {
     failure = room.hasDynamicStack
                   ? "the kernel's stack leaves no fixed place to spill one"
                   : "the function's callers are outside the object, so there is no place to spill";
@@ -224,8 +225,8 @@ std::optional<Operand> Scratch::deadSgprs(unsigned count) {
 
 bool Scratch::isFresh(const Operand &sgprs) {
   const Headroom &room = headroom();
-  return !room.hasOutsideCaller && sgprs.code >= used().sgprs && sgprs.end() <= isa::sgprCount &&
-         (room.hasKernel || convention::temporaries().has(sgprs.code)) && !taken.overlaps(sgprs) &&
+  return sgprs.code >= used().sgprs && sgprs.end() <= isa::sgprCount &&
+         (room.isKnown() || convention::temporaries().has(sgprs.code)) && !taken.overlaps(sgprs) &&
          !shadowsScratchBase(sgprs);
 }
 

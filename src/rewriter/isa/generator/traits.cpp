@@ -75,23 +75,20 @@ constexpr const char *overwritePatterns[] = {
     "^v_cvt_pk_(f32|b?f16|rtz|norm|[iu]16)_",
 };
 
-bool overwrites(llvm::StringRef name) {
-  auto isListed = [](llvm::StringRef half) {
-    return llvm::any_of(overwritePatterns,
-                        [&](const char *pattern) { return matches(half.str(), pattern); });
-  };
-  auto [first, second] = name.split(" :: ");
-  return isListed(first) && (second.empty() || isListed(second)) && !name.contains("_d16");
+bool overwrites(llvm::StringRef mnemonic) {
+  return !mnemonic.contains("_d16") && llvm::any_of(overwritePatterns, [&](const char *pattern) {
+    return matches(mnemonic.trim().str(), pattern);
+  });
 }
 
 void correct(Field &field, const ProbedOp &op, bool first) {
   if (matches(op.name, "movrel") && first)
     field.access = Access::write;
-  if (field.access == Access::write && !overwrites(op.name))
+  auto [x, y] = llvm::StringRef(op.name).split("::");
+  if (field.access == Access::write && !overwrites(first || y.empty() ? x : y))
     field.access = Access::merge;
 
   // The addend of v_fmamk sits in the src1 field, but takes src2's bank.
-  auto [x, y] = llvm::StringRef(op.name).split("::");
   bool multipliesByLiteral =
       (field.bit == 9 && x.contains("fmamk")) || (field.bit == 41 && y.contains("fmamk"));
   if (multipliesByLiteral && field.kind == FieldKind::vgpr)
