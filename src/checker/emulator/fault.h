@@ -12,6 +12,9 @@ enum class FaultKind : uint8_t {
   expertWait,
   lostBankSwitch,
   wmmaGap,
+  brokenClause,
+  unsafeFollower,
+  lastVgpr,
   // The kernel is wrong.
   erratum, ///< A0 gets this wrong or lacks it.
   registerRange,

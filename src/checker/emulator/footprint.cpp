@@ -28,8 +28,12 @@ void addRegisters(Footprint &footprint, const mc::Instruction &instruction) {
     bool input = operand.role == mc::Role::src0 || operand.role == mc::Role::src1 ||
                  (sparse && operand.role == mc::Role::src2);
     Footprint::Registers registers{
-        static_cast<uint16_t>(operand.number + (vector ? Footprint::firstVgpr : 0)), operand.dwords,
-        operand.bank, input};
+        static_cast<uint16_t>(operand.number + (vector ? Footprint::firstVgpr : 0)),
+        operand.dwords,
+        operand.bank,
+        input,
+        !sparse && operand.role == mc::Role::src2,
+        operand.part == 1};
     if (operand.read)
       footprint.reads.push_back(registers);
     if (operand.written)
@@ -127,9 +131,12 @@ Footprint::Event eventOf(const mc::Instruction &instruction) {
   StringRef name = instruction.mnemonic;
   if (name.starts_with("s_setreg") && instruction.bits(5, 0) == 1)
     return modeWrite;
+  if (name.starts_with("v_perm_pk16"))
+    return tablePermute;
   return name == "v_nop"            ? vectorNop
          : name == "s_set_vgpr_msb" ? bankSwitch
          : name == "s_barrier_wait" ? barrierWait
+         : name == "s_clause"       ? clause
                                     : none;
 }
 
@@ -160,6 +167,11 @@ Footprint::Footprint(const mc::Instruction &instruction)
   std::tie(gapOnB0, gapOnA0) = matrixGaps(instruction);
   finishesLateOnA0 = name.starts_with("v_wmma") &&
                      (name.contains("_fp8") || name.contains("_bf8") || name.ends_with("f8f6f4"));
+  if (event == Event::clause)
+    clauseLength = instruction.bits(5, 0) + 1;
+  fitsAnyClause = name.starts_with("s_wait") || name == "s_nop" || name == "s_delay_alu" ||
+                  event == Event::bankSwitch;
+  isWideDual = instruction.format == Format::vopd3 && name.ends_with("64");
   if (unit == Unit::valu && event != Event::vectorNop)
     valuCount = instruction.format == Format::vop3px2 ? 2 : 1;
 }

@@ -25,7 +25,15 @@ struct Footprint {
     vaVdst,
     counterCount
   };
-  enum class Event : uint8_t { none, vectorNop, modeWrite, bankSwitch, barrierWait };
+  enum class Event : uint8_t {
+    none,
+    vectorNop,
+    modeWrite,
+    bankSwitch,
+    barrierWait,
+    clause,
+    tablePermute
+  };
 
   /// SGPRs are numbered by operand code, with SCC in the place of null. VGPRs follow.
   static constexpr unsigned scc = mc::code::null, firstVgpr = 128;
@@ -34,7 +42,9 @@ struct Footprint {
     uint16_t first;
     uint8_t count;
     mc::Bank bank;
-    bool isMatrixInput; ///< A, B or the sparse index.
+    bool isMatrixInput;         ///< A, B or the sparse index.
+    bool isAccumulator = false; ///< C.
+    bool isOfSecond = false;    ///< Of the second operation of a VOPD.
   };
   struct Wait {
     Counter counter;
@@ -51,7 +61,10 @@ struct Footprint {
   uint8_t valuCount = 0;
   /// The VALU slots that must follow a WMMA before its registers are touched.
   uint8_t gapOnB0 = 0, gapOnA0 = 0;
+  uint8_t clauseLength = 0;
   bool finishesLateOnA0 = false;
+  bool fitsAnyClause = false; ///< A wait, a hint or a bank switch.
+  bool isWideDual = false;    ///< A VOPD3 whose first operation has 64 bits.
   bool isPrefetch = false, isAsync = false, isDual = false;
 };
 

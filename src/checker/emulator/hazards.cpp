@@ -27,10 +27,13 @@ std::optional<Hazard> HazardTracker::issue(const Footprint &footprint, const Wav
   banks = wave.banks();
   for (Footprint::Wait awaited : footprint.waits)
     wait(awaited.counter, awaited.outstanding);
-  trackModeWrites(footprint);
+  trackNeighbours(footprint);
   trackReplay(footprint, wave);
-  if ((wave.schedulingMode & 3) == expertScheduling)
+  if ((wave.schedulingMode & 3) == expertScheduling) {
     trackExpertMode(footprint);
+    if (stepping == Stepping::a0)
+      trackLateMatrices(footprint);
+  }
   trackLoads(footprint);
   if (footprint.unit == Unit::valu)
     trackMatrices(footprint);
@@ -100,7 +103,7 @@ void HazardTracker::wait(Counter counter, unsigned outstanding) {
     return;
   uint64_t ticket = count.issued - outstanding;
   if (counter == Footprint::vaVdst)
-    raise(awaitedValu, ticket);
+    raise(matrices.retired, matrices.issued - std::min<uint64_t>(outstanding, matrices.issued));
   if (counter == Footprint::kmcnt && replayUnit == Unit::smem)
     wait(Footprint::xcnt, 0);
   if (counter < implied.size() && ticket > count.retired) {
@@ -188,10 +191,6 @@ void HazardTracker::trackExpertMode(const Footprint &footprint) {
   static constexpr Conflict inUse = {
       FaultKind::expertWait, "under expert scheduling before s_wait_alu va_vdst has covered a VALU "
                              "instruction that uses it"};
-  static constexpr Conflict late = {
-      FaultKind::expertWait,
-      "before s_wait_alu va_vdst has covered the WMMA that writes it, which ends later on A0",
-      "wmma-completion"};
   Count &valu = counts[Footprint::vaVdst], &memory = counts[Footprint::vmVsrc];
 
   if (footprint.unit != Unit::valu && footprint.unit != Unit::vmem && footprint.unit != Unit::lds)
@@ -203,8 +202,6 @@ void HazardTracker::trackExpertMode(const Footprint &footprint) {
     check(memorySources, memory.retired, footprint.writes, "overwrites", unread);
     claimVgprs(valuResults, footprint.writes, valu.issued);
     claimVgprs(footprint.gapOnB0 ? matrixSources : valuSources, footprint.reads, valu.issued);
-    if (footprint.finishesLateOnA0 && stepping == Stepping::a0)
-      claimVgprs(lateResults, footprint.writes, valu.issued);
   } else {
     ++memory.issued;
     if (footprint.isPrefetch)
@@ -214,8 +211,35 @@ void HazardTracker::trackExpertMode(const Footprint &footprint) {
     // AMD's own GEMMs count on a WMMA to have read its sources by the time that a load lands.
     check(matrixSources, valu.retired, footprint.writes, "overwrites",
           {inUse.kind, inUse.problem, "", true});
-    checkBoth(lateResults, awaitedValu, footprint, late);
     claimVgprs(memorySources, footprint.reads, memory.issued);
+  }
+}
+
+void HazardTracker::trackLateMatrices(const Footprint &footprint) {
+  static constexpr Conflict unwritten = {
+      FaultKind::expertWait,
+      "before s_wait_alu va_vdst has covered the WMMA that writes it, which ends later on A0",
+      "wmma-completion"};
+  static constexpr Conflict unread = {
+      FaultKind::expertWait,
+      "before s_wait_alu va_vdst has covered the WMMA that reads it, which ends later on A0",
+      "wmma-completion"};
+
+  if (footprint.gapOnA0) {
+    matrices.issued += footprint.valuCount;
+    raise(matrices.retired, matrices.issued - std::min<uint64_t>(valuLifetime, matrices.issued));
+    lastMatrixEnds = valuSlots + 1 + footprint.gapOnA0;
+    if (footprint.finishesLateOnA0) {
+      claimVgprs(lateResults, footprint.writes, matrices.issued);
+      claimVgprs(lateSources, footprint.reads, matrices.issued);
+    }
+  } else if ((footprint.unit == Unit::vmem || footprint.unit == Unit::lds) &&
+             !footprint.isPrefetch) {
+    checkBoth(lateResults, matrices.retired, footprint, unwritten);
+    // A WMMA has read its sources once the next has started, or a VALU instruction may write them.
+    if (valuSlots < lastMatrixEnds)
+      check(lateSources, std::max(matrices.retired, matrices.issued - 1), footprint.writes,
+            "overwrites", unread);
   }
 }
 
@@ -232,6 +256,8 @@ inline void HazardTracker::trackMatrices(const Footprint &footprint) {
     check(matrixResults, slot, footprint.writes, "overwrites", result);
     result.problem = "too few VALU slots after a WMMA that reads it";
     check(matrixInputs, slot, footprint.writes, "overwrites", result);
+    result.disputed = !onA0; // And what anything writes to C.
+    check(accumulators, slot, footprint.writes, "overwrites", result);
     return;
   }
   // Another WMMA may accumulate into the result at once, but needs a slot more to multiply it.
@@ -239,19 +265,48 @@ inline void HazardTracker::trackMatrices(const Footprint &footprint) {
     if (registers.isMatrixInput) {
       check(matrixResults, slot - 1, registers, "reads", result);
       claimVgprs(matrixInputs, registers, slot + 1 + gap);
+    } else if (registers.isAccumulator) {
+      claimVgprs(accumulators, registers, slot + 1 + gap);
     }
   claimVgprs(matrixResults, footprint.writes, slot + 1 + gap);
 }
 
-inline void HazardTracker::trackModeWrites(const Footprint &footprint) {
-  if (footprint.event == Event::modeWrite && stepping == Stepping::a0 && vectorNopsInARow < 2)
-    found = Hazard{{FaultKind::erratum,
-                    "A0 needs two v_nop directly before a write to MODE",
-                    {.rule = "setreg-mode"}}};
-  if (footprint.event == Event::bankSwitch && afterModeWrite)
-    found = Hazard{
-        {FaultKind::lostBankSwitch, "a bank switch directly after a write to MODE can be lost"}};
-  afterModeWrite = footprint.event == Event::modeWrite;
+void HazardTracker::note(FaultKind kind, const char *cause, bool disputed, const char *rule) {
+  if (!found || (found->disputed && !disputed))
+    found = Hazard{{kind, cause, {.rule = rule}}, std::nullopt, disputed};
+}
+
+inline void HazardTracker::trackNeighbours(const Footprint &footprint) {
+  // A kernel's first instruction has nothing before it to be ordered against.
+  if (footprint.event == Event::modeWrite && stepping == Stepping::a0 && previous &&
+      vectorNopsInARow < 2)
+    note(FaultKind::erratum, "A0 needs two v_nop directly before a write to MODE", false,
+         "setreg-mode");
+  if (footprint.event == Event::bankSwitch && previous == Event::modeWrite)
+    note(FaultKind::lostBankSwitch, "a bank switch directly after a write to MODE can be lost",
+         false);
+
+  // LLVM 22 knows of neither of these. Which VALU instructions are safe followers is not public.
+  if (previous == Event::tablePermute && footprint.unit != Unit::valu)
+    note(FaultKind::unsafeFollower, "v_perm_pk16 must be followed at once by a VALU instruction",
+         true);
+  if (footprint.isWideDual)
+    for (const Registers &registers : footprint.reads)
+      if (registers.isOfSecond && rangeOf(registers).second == registerCount)
+        note(FaultKind::lastVgpr,
+             "beside a 64-bit operation, a VOPD3 reads a wrong value from the wave's last VGPR",
+             true);
+
+  if (clauseLeft) {
+    --clauseLeft;
+    if (previous == Event::clause)
+      clauseUnit = footprint.unit;
+    if (!footprint.fitsAnyClause && (footprint.unit != clauseUnit || clauseUnit == Unit::salu))
+      note(FaultKind::brokenClause, "it lies in a clause of another kind of instruction", false);
+  }
+  if (footprint.event == Event::clause)
+    clauseLeft = footprint.clauseLength;
+  previous = footprint.event;
   vectorNopsInARow = footprint.event == Event::vectorNop ? vectorNopsInARow + 1 : 0;
 }
 

@@ -71,23 +71,30 @@ private:
   void trackReplay(const Footprint &footprint, const Wave &wave);
   void trackExpertMode(const Footprint &footprint);
   void trackMatrices(const Footprint &footprint);
-  void trackModeWrites(const Footprint &footprint);
+  void trackLateMatrices(const Footprint &footprint);
+  void trackNeighbours(const Footprint &footprint);
+  void note(FaultKind kind, const char *cause, bool disputed, const char *rule = "");
 
   Stepping stepping;
   unsigned registerCount;
   std::array<Count, Footprint::counterCount> counts;
   std::array<std::array<Implied, counterCapacity>, Footprint::kmcnt> implied{};
   std::array<Ledger, Footprint::xcnt> loadResults;
-  Ledger replaySources, memorySources, valuResults, valuSources, matrixSources, lateResults;
-  Ledger matrixResults, matrixInputs;
+  Ledger replaySources, memorySources, valuResults, valuSources, matrixSources;
+  Ledger matrixResults, matrixInputs, accumulators;
+  /// Of the WMMAs that end later on A0. Other VALU instructions overtake them, so their tickets
+  /// count WMMAs alone.
+  Ledger lateResults, lateSources;
+  Count matrices;
+  uint64_t lastMatrixEnds = 0; ///< In VALU slots.
   Footprint::Unit replayUnit = Footprint::Unit::salu;
   uint64_t valuSlots = 0;
   /// What `va_vdst` had issued at each of the last vector instructions, as a ring.
   std::array<uint64_t, valuLifetime> recentValu{};
   uint64_t vectorInstructions = 0;
-  uint64_t awaitedValu = 0; ///< Retired by a wait, rather than by its distance.
-  unsigned vectorNopsInARow = 0;
-  bool afterModeWrite = false;
+  unsigned vectorNopsInARow = 0, clauseLeft = 0;
+  std::optional<Footprint::Event> previous; ///< None at the kernel's first instruction.
+  Footprint::Unit clauseUnit = Footprint::Unit::salu;
 
   // Of the instruction being issued.
   uint64_t pc = 0;

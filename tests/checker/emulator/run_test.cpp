@@ -40,6 +40,7 @@ const std::string load = "global_load_b32 v2, v1, s[4:5]\n";
 const std::string multiGroup = nops(2) + "s_setreg_imm32_b32 hwreg(1, 25, 1), 1\n";
 const std::string expert = "s_setreg_imm32_b32 hwreg(26, 0, 2), 2\n";
 const std::string halves = "v_wmma_f32_16x16x32_f16 v[8:15], v[16:23], v[24:31], 0\n";
+const std::string accumulating = "v_wmma_f32_16x16x32_f16 v[8:15], v[16:23], v[24:31], v[32:39]\n";
 const std::string bytes = "v_wmma_f32_16x16x64_fp8_fp8 v[8:15], v[16:23], v[24:31], 0\n";
 
 TEST(Hazards, PendingLoads) {
@@ -82,6 +83,29 @@ TEST(Hazards, ExpertScheduling) {
   });
 }
 
+TEST(Hazards, LateMatricesOnA0) {
+  constexpr FaultKind kind = FaultKind::expertWait;
+  auto wait = [](unsigned count) {
+    return llvm::formatv("s_wait_alu depctr_va_vdst({0})", count).str();
+  };
+  std::string other = "v_wmma_f32_16x16x64_fp8_fp8 v[32:39], v[40:47], v[48:55], v[56:63]\n";
+  std::string scaled = "v_wmma_scale_f32_16x16x128_f8f6f4 v[8:15], v[16:31], v[32:47], 0, v2, v3\n";
+  std::string start = wait(0) + "\n" + expert, store = "ds_store_b32 v1, v8";
+  expectDependencies({{kind, start + bytes, nops(3), wait(0), "ds_load_b32 v16, v1"},
+                      {kind, start + bytes, "s_nop 7", nops(4), "ds_load_b32 v31, v1"},
+                      {kind, start + bytes + other, wait(1), wait(0), "ds_load_b32 v56, v1"},
+                      {kind, start + scaled, nops(7), wait(0), "ds_load_b32 v3, v1"},
+                      {kind, start + bytes + other, wait(2), wait(1), store},
+                      // Another VALU instruction may end first, so it does not count.
+                      {kind, start + bytes + "v_mov_b32 v2, 0", wait(1), wait(0), store}},
+                     onA0());
+}
+
+TEST(Hazards, Clauses) {
+  expectDependencies({{FaultKind::brokenClause, "s_clause 2\n" + load, "s_branch 0", "s_nop 0",
+                       "global_load_b32 v3, v1, s[4:5]\n v_mov_b32 v4, 0"}});
+}
+
 TEST(Hazards, BankSwitchAfterModeWrite) {
   expectDependencies({{FaultKind::lostBankSwitch, multiGroup, "", "s_nop 0", "s_set_vgpr_msb 0"}});
 }
@@ -98,6 +122,7 @@ TEST(Hazards, MatrixGaps) {
   std::string scaled = "v_wmma_scale_f32_16x16x128_f8f6f4 v[8:15], v[16:31], v[32:47], 0, 0, 0";
   expectDependencies(
       {{kind, bytes, nops(3), nops(4), "v_mov_b32 v3, v8"},
+       {kind, accumulating, nops(3), nops(4), "v_mov_b32 v39, 0"},
        {kind, scaled, nops(7), nops(8), "v_dual_mov_b32 v2, 0 :: v_dual_mov_b32 v17, 0"}},
       onA0());
   EXPECT_EQ(runWithBuffer(halves + "v_wmma_f32_16x16x32_f16 v[8:15], v[16:23], v[24:31], v[8:15]")
@@ -108,11 +133,40 @@ TEST(Hazards, MatrixGaps) {
 TEST(Hazards, ThatShippedCodeHasAreWarnings) {
   for (const std::string &code :
        {halves + "v_dual_mov_b32 v2, 0 :: v_dual_mov_b32 v17, 0",
-        expert + halves + "ds_load_b32 v16, v1", load + "global_load_b32 v1, v1, s[4:5]"}) {
+        expert + halves + "ds_load_b32 v16, v1", load + "global_load_b32 v1, v1, s[4:5]",
+        accumulating + "v_mov_b32 v32, 0",
+        std::string("v_perm_pk16_b4_u4 v[2:3], v1, v1, v[4:5]\n s_branch 0")}) {
     Emulation run = runWithBuffer(code);
     EXPECT_EQ(run.error(), "");
     EXPECT_EQ(run.warnings.size(), 1u) << code;
   }
+}
+
+TEST(Hazards, OfTheLastVgprAndOfFollowers) {
+  auto warningsOf = [](const std::string &code) {
+    return emulate(assembleKernel(code, {.vgprs = 16}), {}).warnings.size();
+  };
+  EXPECT_EQ(warningsOf("v_dual_add_f64 v[2:3], v[4:5], v[6:7] :: v_dual_mov_b32 v9, v15"), 1u);
+  EXPECT_EQ(warningsOf("v_dual_add_f64 v[2:3], v[4:5], v[14:15] :: v_dual_mov_b32 v9, v11"), 0u);
+  EXPECT_EQ(warningsOf("v_dual_add_f32 v2, v4, v6 :: v_dual_mov_b32 v9, v15"), 0u);
+  EXPECT_EQ(warningsOf("v_perm_pk16_b4_u4 v[2:3], v1, v1, v[4:5]\n v_nop"), 0u);
+}
+
+TEST(A0, RunsTheLeanForms) {
+  std::string first = "again: s_setreg_imm32_b32 hwreg(1, 25, 1), 1\n";
+  EXPECT_EQ(emulate(assembleKernel(first), {}, onA0()).error(), "");
+  EXPECT_EQ(emulate(assembleKernel(first + "s_branch again"), {}, onA0()).rule(), "setreg-mode");
+  EXPECT_EQ(runWithBuffer("s_clause 1\n" + load + R"(
+    global_load_b32 v3, v1, s[4:5]
+    ds_load_b32 v4, v1
+    ds_load_b32 v5, v1 offset:8
+    ds_load_b32 v6, v1
+    s_wait_dscnt 1
+    v_add_f32 v4, v4, v5
+  )" + bytes + "ds_load_b32 v16, v1\n ds_store_b32 v1, v8",
+                          onA0())
+                .error(),
+            "");
 }
 
 TEST(A0, FaultsByRuleWhereB0DoesNot) {

@@ -211,7 +211,7 @@ private:
 
     Result found = rewritten.status == 0 ? launch(layout + ".co", Stepping::a0)
                                          : Result{"failed: " + causeOf(rewritten)};
-    if (found.problem.empty() && inputHasHazards)
+    if (found.problem.empty())
       found.problem = newHazardIn(found.run);
     if (found.problem.empty() && found.stored != expected.stored)
       found.problem = "it stores other values";
