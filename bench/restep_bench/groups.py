@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .bench import Bench
+from .loops import loops
 from .measure import Failed, Figure, clear, laps, peak_bytes, race, run, seconds
 from .shapes import SHAPES
 
@@ -123,4 +124,4 @@ def emulator(bench: Bench) -> Figures:
 
 
 GROUPS: dict[str, Callable[[Bench], Figures]] = {
-    group.__name__: group for group in (objects, tree, scale, shapes, verify, emulator)}
+    group.__name__: group for group in (objects, tree, scale, shapes, verify, emulator, loops)}

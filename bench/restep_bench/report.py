@@ -16,7 +16,7 @@ def number(value: float) -> str:
 
 
 def cells(figure: Figure) -> list[str]:
-    unit = "x" if figure.unit == "x" else f" {figure.unit}"
+    unit = "x" if figure.unit == "x" else f" {figure.unit}".rstrip()
     target = "".join(f"{sign} {limit:g}{unit}" for sign, limit in
                      ((">=", figure.at_least), ("<=", figure.at_most)) if limit is not None)
     value = "" if figure.value is None else number(figure.value) + unit

@@ -363,7 +363,8 @@ TEST_F(Files, ThePageWorksInChromium) {
   std::vector<KernelShape> shapes(kernelCount);
   for (int index = 0; index < kernelCount; ++index) {
     shapes[index].name = index ? "kernel" + std::to_string(index) : std::string(48, 'Q');
-    source += kernelSource(index == 1234 ? swapBody : "s_clause 0\n s_load_b32 s2, s[0:1], 0",
+    source += kernelSource(index == 1234 ? "1:" + swapBody + "s_cbranch_scc0 1b"
+                                         : "s_clause 0\n s_load_b32 s2, s[0:1], 0",
                            shapes[index]);
   }
   std::string bytes = asText(assemble(source + metadataSource(shapes))).str();

@@ -42,11 +42,19 @@ def check_keyboard(browser):
     assert browser.value("document.activeElement.textContent") == "kernel1234"
 
 
+def check_loops(browser):
+    assert browser.text("#loops .name") == "kernel1234+0x0"
+    browser.click("#loops button")
+    assert browser.text("#code .in-loop .warn") == "in the loop at +0x0"
+    browser.click("#close")
+
+
 def check_names_are_text(browser):
     browser.press("/")
     browser.type("onerror")
     browser.click(FIRST_NAME)
     assert browser.text(FIRST_NAME) == browser.text("dialog[open] h2") == MARKUP
+    assert browser.text(FIRST_NAME + " .name > :last-child") == MARKUP[-18:], "its end stays"
     assert browser.value("document.images.length + (window.ran ?? 0)") == 0
     browser.click("#close")
 
@@ -68,6 +76,7 @@ with Browser() as chromium:
     chromium.open(sys.argv[1])
     check_opening(chromium)
     check_keyboard(chromium)
+    check_loops(chromium)
     check_names_are_text(chromium)
     check_sorting_and_filtering(chromium)
     assert not chromium.errors(), chromium.errors()

@@ -43,20 +43,6 @@ void replaceAll(std::string &text, StringRef from, StringRef to) {
   text = llvm::join(parts, to);
 }
 
-/// Text as LLVM's parsers want it, however an editor saved it.
-std::string plainText(StringRef contents) {
-  std::string text;
-  ArrayRef<char> raw(contents.data(), contents.size());
-  if (!llvm::hasUTF16ByteOrderMark(raw) || !llvm::convertUTF16ToUTF8String(raw, text)) {
-    contents.consume_front("\xEF\xBB\xBF");
-    text = contents;
-  }
-  replaceAll(text, "\r\n", "\n");
-  if (!StringRef(text).ends_with("\n"))
-    text += '\n';
-  return text;
-}
-
 /// Some of clang's flags are options for LLVM itself, which the passes that run later must see.
 struct SortedFlags {
   Arguments forLlvm, forClangOnly;
@@ -77,6 +63,19 @@ SortedFlags sortFlags(ArrayRef<std::string> flags) {
 }
 
 } // namespace
+
+std::string plainText(StringRef contents) {
+  std::string text;
+  ArrayRef<char> raw(contents.data(), contents.size());
+  if (!llvm::hasUTF16ByteOrderMark(raw) || !llvm::convertUTF16ToUTF8String(raw, text)) {
+    contents.consume_front("\xEF\xBB\xBF");
+    text = contents;
+  }
+  replaceAll(text, "\r\n", "\n");
+  if (!StringRef(text).ends_with("\n"))
+    text += '\n';
+  return text;
+}
 
 Error Build::prepare() {
   TRY_ASSIGN(InputFile file, InputFile::open(request.path));

@@ -12,6 +12,9 @@ namespace restep::toolchain {
 /// The values of `--language`.
 inline const std::vector<std::string> languages{"llvm", "asm", "asm-cpp", "opencl", "hip"};
 
+/// Text as LLVM's parsers want it, however an editor saved it.
+std::string plainText(StringRef contents);
+
 struct Request {
   std::string path;
   std::string language; ///< Empty: from the contents and the suffix.

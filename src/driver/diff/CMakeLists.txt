@@ -1,4 +1,4 @@
-restep_library(diff restep_decode restep_report)
+restep_library(diff restep_cost restep_decode restep_report)
 
 # The page's parts are files of their own kinds, and become strings here.
 foreach(kind html css js)

@@ -2,6 +2,7 @@
 
 #include "driver/report/listing.h"
 #include "formats/dwarf/source_lines.h"
+#include "rewriter/rewrite.h"
 #include "support/text.h"
 #include "target/occupancy.h"
 
@@ -51,6 +52,14 @@ public:
     append(lines, object, starts(object, range.address, range.address + range.size));
   }
 
+  std::string encoding(const CodeObject &object, uint64_t address) {
+    decoder.decode(codeAt(object, address), instruction);
+    std::string text;
+    for (uint32_t word : ArrayRef(instruction.words).take_front(instruction.size / 4))
+      text += llvm::formatv(" {0:X-8}", word);
+    return text;
+  }
+
 private:
   mc::Decoder decoder;
   mc::Instruction instruction;
@@ -71,6 +80,20 @@ struct Resources {
   unsigned vgprs = 0, sgprs = 0, scratchBytes = 0, waves = 0;
 };
 
+/// The rewrite that makes exactly `after`, if this version of restep has one.
+std::optional<rewrite::Rewritten> reproduce(Bytes before, Bytes after) {
+  for (E5m3Reading e5m3 : {E5m3Reading::magnitude, E5m3Reading::clamp}) {
+    for (rewrite::Layout layout : {rewrite::Layout::relocate, rewrite::Layout::preserve}) {
+      auto result = llvm::expectedToOptional(
+          rewrite::rewriteObject(before, {.layout = layout, .e5m3 = e5m3}));
+      if (result && result->output && result->output->size() == after.size() &&
+          Bytes(result->output->toBytes()) == after)
+        return result;
+    }
+  }
+  return std::nullopt;
+}
+
 class Describer {
 public:
   Describer(const CodeObject &before, const CodeObject &after, const DiffFilter &filter)
@@ -81,7 +104,7 @@ public:
           functionEnds[symbol.address] = symbol.address + symbol.size;
   }
 
-  ObjectDiff describe(driver::Comparison &comparison) {
+  ObjectDiff describe(driver::Comparison &comparison, std::vector<cost::Loop> loops) {
     ObjectDiff diff{comparison.location, {}, std::move(comparison.verified)};
     for (ArrayRef<verify::Change> rest = comparison.changes; !rest.empty();) {
       ArrayRef<verify::Change> changes = rest.take_while([&](const verify::Change &change) {
@@ -92,7 +115,13 @@ public:
       rest = rest.drop_front(changes.size());
     }
     diff.hasKernel = addKernels() || !functions.empty();
-    addSites(comparison.findings);
+    if (std::optional<rewrite::Rewritten> rewritten = reproduce(before.file, after.file))
+      adoptCounts(*rewritten);
+    else
+      addSites(comparison.findings);
+    for (cost::Loop &loop : loops)
+      if (auto found = functions.find(loop.functionAddress); found != functions.end())
+        found->second.loops.push_back(std::move(loop));
     for (auto &[address, function] : functions)
       if (!filter.rule || !function.hunks.empty())
         diff.functions.push_back(std::move(function));
@@ -133,6 +162,18 @@ private:
     disassembler.append(hunk.removed, before, change.before);
     for (verify::Range range : change.after)
       disassembler.append(hunk.added, after, range);
+    // LLVM does not print every field. Where only such a one changed, the words show it.
+    for (Line &removed : hunk.removed) {
+      auto added = std::ranges::find(hunk.added, removed.text, &Line::text);
+      if (added == hunk.added.end())
+        continue;
+      std::string was = disassembler.encoding(before, removed.address);
+      std::string is = disassembler.encoding(after, added->address);
+      if (was != is) {
+        removed.text += " ;" + was;
+        added->text += " ;" + is;
+      }
+    }
     return hunk;
   }
 
@@ -161,6 +202,28 @@ private:
     return any;
   }
 
+  /// The hunks show only code that can run, and not the room that a trampoline takes. The counts
+  /// are those that `rewrite` gave.
+  void adoptCounts(const rewrite::Rewritten &rewritten) {
+    for (auto &[address, function] : functions)
+      function.cost.instructions = function.cost.bytes = 0;
+    for (auto [sites, cost] : llvm::zip(rewritten.findings.functions, rewritten.costs.functions)) {
+      if (!matches(filter, sites.name))
+        continue;
+      FunctionDiff &function =
+          functions.try_emplace(sites.address, sites.name, sites.address, sites.isKernel)
+              .first->second;
+      function.cost = cost;
+      addCounts(function, sites);
+    }
+  }
+
+  void addCounts(FunctionDiff &function, const rewrite::FunctionSites &sites) const {
+    for (const rules::RuleInfo &info : rules::allRules())
+      if (auto rule = static_cast<size_t>(info.rule); !filter.rule || filter.rule == info.rule)
+        function.counts[rule] += sites.counts[rule];
+  }
+
   void addSites(const rewrite::Findings &findings) {
     for (const rewrite::FunctionSites &sites : findings.functions) {
       // The rewriter and the verifier may disagree on where a function without a symbol starts.
@@ -168,11 +231,8 @@ private:
       if (found == functions.begin() || !matches(filter, sites.name))
         continue;
       FunctionDiff &function = std::prev(found)->second;
-      if (function.address != sites.address && !sites.name.empty())
-        continue;
-      for (const rules::RuleInfo &info : rules::allRules())
-        if (auto rule = static_cast<size_t>(info.rule); !filter.rule || filter.rule == info.rule)
-          function.counts[rule] += sites.counts[rule];
+      if (function.address == sites.address || sites.name.empty())
+        addCounts(function, sites);
     }
   }
 
@@ -189,7 +249,11 @@ private:
 Expected<ObjectDiff> describeChanges(driver::Comparison comparison, const DiffFilter &filter) {
   TRY_ASSIGN(CodeObject before, CodeObject::parse(comparison.before));
   TRY_ASSIGN(CodeObject after, CodeObject::parse(comparison.after));
-  return Describer(before, after, filter).describe(comparison);
+  cost::ObjectLoops modelled;
+  if (filter.loops) {
+    TRY_ASSIGN(modelled, cost::modelLoops(comparison));
+  }
+  return Describer(before, after, filter).describe(comparison, std::move(modelled.loops));
 }
 
 } // namespace restep::report

@@ -1,10 +1,10 @@
 // What a rewrite changed, as old and new disassembly.
 //
-// It is worked out from the two files alone, so it shows what is there and not what the rewriter
-// meant to put there.
+// The code is worked out from the two files alone, so it shows what is there and not what the
+// rewriter meant to put there.
 #pragma once
 
-#include "driver/files/comparison.h"
+#include "driver/cost/loops.h"
 
 namespace restep::report {
 
@@ -28,6 +28,7 @@ struct FunctionDiff {
   rewrite::SiteCounts counts{};
   rewrite::FunctionCost cost;
   std::vector<Hunk> hunks;
+  std::vector<cost::Loop> loops; ///< By address; only with DiffFilter::loops.
 };
 
 struct ObjectDiff {
@@ -47,6 +48,7 @@ struct DiffFilter {
   /// A symbol, or a C++ name with or without its scope and arguments, or a shell pattern.
   std::string kernel;
   std::optional<rules::Rule> rule;
+  bool loops = false;
 };
 
 Expected<ObjectDiff> describeChanges(driver::Comparison comparison, const DiffFilter &filter);

@@ -9,6 +9,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <cmath>
+
 namespace restep::report {
 namespace {
 
@@ -88,6 +90,15 @@ void writeEntry(Json &json, const Entry &entry) {
                                {"sgprs", function.cost.sgprs},
                                {"waves", function.cost.waves}})
       json.attribute(key, llvm::json::Array{change.before, change.after});
+    writeObjects(json, "loops", function.loops, [&](const cost::Loop &loop) {
+      json.attribute("offset", loop.address - function.address);
+      json.attribute("bytes", loop.bytes);
+      json.attribute("source", printable(loop.source));
+      json.attribute("cycles", llvm::json::Array{std::llround(loop.cycles.b0),
+                                                 std::llround(loop.cycles.least),
+                                                 std::llround(loop.cycles.rewritten)});
+      json.attribute("multicasts", loop.lostMulticasts);
+    });
     json.attributeObject("sites", [&] {
       forEachRule(function.counts, [&](const rules::RuleInfo &rule, uint32_t sites) {
         json.attribute(rule.name, sites);

@@ -15,11 +15,21 @@ function element(tag, properties, ...children) {
   return node;
 }
 
+function nameOf(text) {
+  const letters = [...text], cut = Math.max(letters.length - 18, 0);
+  return element("span", { className: "name" }, element("span", {}, letters.slice(0, cut).join("")),
+    element("span", {}, letters.slice(cut).join("")));
+}
+
+const hex = (offset) => `+0x${offset.toString(16)}`;
+const excessOf = ({ cycles: [, least, rewritten] }) => rewritten / least;
+
 const report = dataOf("report");
 const functions = report.functions.map((each, index) => ({
   ...each,
   index,
   siteCount: sum(Object.values(each.sites)),
+  worstLoop: each.loops.reduce((worst, loop) => Math.max(worst, excessOf(loop)), 0),
   lostWaves: each.waves[0] - each.waves[1],
   searchText: [each.name, each.symbol, each.file, ...Object.keys(each.sites)]
     .join("\n").toLowerCase(),
@@ -89,6 +99,29 @@ function drawChart() {
   }
 }
 
+// The worst loops. Each bar is as long as the rewritten trip, so that its parts show the shares.
+
+function drawLoops() {
+  const loops = functions.flatMap((each) => each.loops.map((loop) => ({ ...loop, each })))
+    .sort((a, b) => excessOf(b) - excessOf(a) || b.cycles[2] - a.cycles[2]).slice(0, 12);
+  byId("loop-section").hidden = !loops.length;
+  for (const loop of loops) {
+    const [b0, least, rewritten] = loop.cycles;
+    const parts = { b0: Math.min(b0, least), least: least - b0, excess: rewritten - least };
+    const stack = element("span", { className: "stack" });
+    for (const [className, cycles] of Object.entries(parts))
+      stack.appendChild(element("span", { className })).style.flex = `${Math.max(cycles, 0)} 0 0`;
+    const title = [loop.each.name, loop.each.file, loop.source,
+      `${number(b0)} on B0, at least ${number(least)} on A0, ${number(rewritten)} as rewritten`];
+    byId("loops").append(element("button",
+      { type: "button", title: title.filter(Boolean).join("\n"), onclick: () => showCode(loop.each, loop) },
+      nameOf(loop.each.brief + hex(loop.offset)), stack,
+      element("span", { className: "number" }, `${number(b0)} \u2192 ${number(rewritten)}`),
+      element("span", { className: "number" }, `${excessOf(loop).toFixed(2)}\u00d7`),
+      element("span", { className: "muted" }, loop.multicasts ? "loses multicasts" : loop.source)));
+  }
+}
+
 // The table. Only a screenful or two of rows exist until more are asked for.
 
 const rowsAtOnce = 100;
@@ -107,6 +140,8 @@ const columns = [
   { title: "SGPRs", key: (each) => growth(each.sgprs), text: (each) => change(each.sgprs) },
   { title: "Waves", key: (each) => each.lostWaves * 1e6 - each.waves[1],
     text: (each) => change(each.waves), warns: (each) => each.lostWaves > 0 },
+  { title: "Worst loop", key: (each) => each.worstLoop, width: "8em",
+    text: (each) => each.worstLoop ? `${each.worstLoop.toFixed(2)}\u00d7` : "\u2013" },
 ].filter((column) => column.title !== "File" || functions.some((each) => each.file));
 
 const body = byId("functions").tBodies[0];
@@ -129,8 +164,8 @@ function drawHeadings() {
 function rowOf(each) {
   const cells = columns.slice(1).map((column) => column.text
     ? element("td", { className: column.warns?.(each) ? "number warn" : "number" }, column.text(each))
-    : element("td", { className: "muted", title: column.key(each) }, column.key(each)));
-  const name = element("button", { type: "button", title: each.name }, each.brief);
+    : element("td", { className: "muted", title: column.key(each) }, nameOf(column.key(each))));
+  const name = element("button", { type: "button", title: each.name }, nameOf(each.brief));
   return element("tr", { onclick: () => showCode(each) }, element("td", {}, name), ...cells);
 }
 
@@ -176,7 +211,7 @@ function lineOf(tag, mark, lines, at, withAddress = true) {
     lines[at + 1]);
 }
 
-function hunkOf([rule, offset, source, leading, removed, added, trailing]) {
+function hunkOf([rule, offset, source, leading, removed, added, trailing], loops) {
   const sides = element("div", { className: "sides" });
   const addContext = (lines) => {
     for (let at = 0; at < lines.length; at += 2)
@@ -188,14 +223,16 @@ function hunkOf([rule, offset, source, leading, removed, added, trailing]) {
   addContext(trailing);
 
   const reason = report.rules[rule]?.reason ?? "A fix nearby needs this wait or jump.";
-  const place = `+0x${offset.toString(16)}${source ? ` at ${source}` : ""}`;
-  return element("div", { className: "hunk" },
+  const place = `${hex(offset)}${source ? ` at ${source}` : ""}`;
+  const loop = loops.findLast((each) => offset >= each.offset && offset < each.offset + each.bytes);
+  const mark = loop ? `in the loop at ${hex(loop.offset)}` : "";
+  return element("div", { className: loop ? "hunk in-loop" : "hunk", offset },
     element("p", {}, element("strong", {}, rule || "wait or jump"), element("span", {}, place),
-      element("span", { className: "muted" }, reason)),
+      element("span", { className: "warn" }, mark), element("span", { className: "muted" }, reason)),
     sides);
 }
 
-function showCode(each) {
+function showCode(each, loop) {
   const stored = dataOf(`code-${each.index}`);
   const hunks = stored.filter(([rule]) => !chosenRule || rule === chosenRule);
   byId("detail-name").textContent = each.name;
@@ -203,13 +240,16 @@ function showCode(each) {
     each.file, each.kernel ? "kernel" : "device function", counted(each.changes, "change"),
     chosenRule && `showing ${chosenRule}`, "B0 code on the left, A0 code on the right",
   ].filter(Boolean).join(" \u00b7 ");
-  byId("code").replaceChildren(...hunks.map(hunkOf));
-  const note = !each.changes ? "Its code is the same. It has more registers for a function it calls."
+  byId("code").replaceChildren(...hunks.map((hunk) => hunkOf(hunk, each.loops)));
+  const note = !each.changes && each.siteCount ? "Its sites lie in code that nothing reaches."
+    : !each.changes ? "Its code is the same. It has more registers for a function it calls."
     : stored.length < each.changes ? `${counted(each.changes - stored.length, "more change")} ` +
       `did not fit this page. To see all: restep diff INPUT OUTPUT --kernel ${each.symbol}` : "";
   byId("code").append(element("p", { className: "muted" }, note));
   byId("detail").showModal();
   byId("code").scrollTop = 0;
+  if (loop)
+    [...byId("code").children].find((hunk) => hunk.offset >= loop.offset)?.scrollIntoView();
 }
 
 byId("search").oninput = selectRows;
@@ -229,5 +269,6 @@ document.onkeydown = (event) => {
 
 drawSummary();
 drawChart();
+drawLoops();
 drawHeadings();
 selectRows();

@@ -23,10 +23,13 @@ public:
       out << '\n';
       changes += function.hunks.size();
       ++functions;
+      sites += totalOf(function.counts);
+      instructions += function.cost.instructions;
     }
   }
 
-  size_t changes = 0, functions = 0;
+  size_t changes = 0, functions = 0, sites = 0;
+  int64_t instructions = 0;
 
 private:
   static std::string costOf(const rewrite::FunctionCost &cost) {
@@ -76,7 +79,9 @@ void printDiff(llvm::raw_ostream &out, const driver::Reports<FileDiff> &reports,
     for (const ObjectDiff &object : file.objects)
       printer.print(file.path, object);
   if (printer.functions)
-    out << counted(printer.changes, "change") << " in " << counted(printer.functions, "function")
+    out << counted(printer.sites, "site") << " fixed; these functions have "
+        << signedNumber(printer.instructions) << " instructions\n"
+        << counted(printer.changes, "change") << " in " << counted(printer.functions, "function")
         << '\n';
   else if (reports.status() == Status::ok)
     out << "no changes to show\n";

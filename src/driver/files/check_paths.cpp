@@ -7,7 +7,15 @@ namespace {
 
 Error checkFile(StringRef path, bool inTree, const Options &options, FileReport &report) {
   TRY_ASSIGN(InputFile file, InputFile::open(path, options.rewrite.jobs));
-  report = checkBytes({file.bytes(), report.path, inTree}, options);
+  std::optional<std::string> assembled;
+  if (!inTree && options.assemble) {
+    TRY_ASSIGN(assembled, options.assemble(path, file.bytes()));
+  }
+  Options listing = options;
+  listing.rewrite.listSites |= assembled.has_value();
+  report =
+      checkBytes({assembled ? asBytes(*assembled) : file.bytes(), report.path, inTree}, listing);
+  report.isAssembly = assembled.has_value();
   return file.checkUnchanged();
 }
 

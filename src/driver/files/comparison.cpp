@@ -13,7 +13,8 @@ Expected<Comparison> compareObject(const containers::FoundObject &object, Bytes 
   }
   // The changes stand on their own, even in an object that `check` would refuse.
   comparison.findings =
-      llvm::expectedToOptional(rewrite::checkObject(object.bytes, {.jobs = object.jobs}))
+      llvm::expectedToOptional(
+          rewrite::checkObject(object.bytes, {.jobs = object.jobs, .listSites = true}))
           .value_or(rewrite::Findings());
   if (verifyAs || !isExplained) {
     TRY_ASSIGN(comparison.verified,

@@ -17,7 +17,7 @@ ObjectReport reportOn(const FoundObject &object, rewrite::Findings findings,
                       const Options &options) {
   ObjectReport report{object.location, object.embedded, object.bytes.size(), std::move(findings)};
   if (options.describeSites && !report.findings.sites.empty())
-    report.instructions = options.describeSites(object.bytes, report.findings.sites);
+    report.siteTexts = options.describeSites(object.bytes, report.findings.sites);
   return report;
 }
 
@@ -38,8 +38,12 @@ Expected<ObjectReport> rewriteOne(const FoundObject &object, const Options &opti
   }
   TRY_ASSIGN(rewrite::Rewritten result,
              rewrite::rewriteObject(object.bytes, optionsFor(object, options)));
+  std::vector<LoopSample> samples;
+  if (result.output && options.sampleLoops)
+    samples = options.sampleLoops(object.bytes, result);
   ObjectReport report = reportOn(object, std::move(result.findings), options);
   if (result.output) {
+    report.loopSamples = std::move(samples);
     report.costs = std::move(result.costs);
     report.newSize = result.output->size();
     if (options.keepAddresses)

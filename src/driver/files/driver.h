@@ -24,8 +24,12 @@ struct Options {
   rewrite::Options rewrite;
   /// Fill ObjectReport::addresses.
   bool keepAddresses = false;
-  /// Fills ObjectReport::instructions. The caller brings it, since it needs a disassembler.
-  std::function<std::vector<std::string>(Bytes object, ArrayRef<rewrite::Site>)> describeSites;
+  /// Fills ObjectReport::siteTexts. The caller brings it, since it needs a disassembler.
+  std::function<std::vector<SiteText>(Bytes object, ArrayRef<rewrite::Site>)> describeSites;
+  /// For `checkPaths`: the object that a named file assembles to, or nothing if it is no assembly.
+  std::function<Expected<std::optional<std::string>>(StringRef path, Bytes contents)> assemble;
+  /// Fills ObjectReport::loopSamples.
+  std::function<std::vector<LoopSample>(Bytes object, const rewrite::Rewritten &)> sampleLoops;
   MemoryGate *gate = nullptr; ///< See containers::WalkOptions.
 };
 

@@ -1,6 +1,7 @@
 // What checking or rewriting a whole file found. Nothing here refers to the file's bytes.
 #pragma once
 
+#include "driver/files/loop_code.h"
 #include "formats/containers/walk.h"
 #include "formats/elf/address_map.h"
 #include "rewriter/results.h"
@@ -12,19 +13,25 @@ inline void addCounts(rewrite::SiteCounts &total, const rewrite::SiteCounts &cou
     total[rule] += counts[rule];
 }
 
+struct SiteText {
+  std::string instruction; ///< Empty for a site in the metadata.
+  std::string source;      ///< "gemm.cl:42", or empty.
+};
+
 /// One gfx1250 code object.
 struct ObjectReport {
   std::string location; ///< As containers::FoundObject has it.
   bool embedded = false;
   uint64_t size = 0;
   rewrite::Findings findings;
-  /// The disassembly of each of `findings.sites`, if Options::describeSites was given.
-  std::vector<std::string> instructions;
+  /// One for each of `findings.sites`, if Options::describeSites was given.
+  std::vector<SiteText> siteTexts;
 
   /// Set if the object was rewritten.
   std::optional<rewrite::Costs> costs;
   uint64_t newSize = 0;
-  object::AddressMap addresses; ///< Only with Options::keepAddresses.
+  object::AddressMap addresses;        ///< Only with Options::keepAddresses.
+  std::vector<LoopSample> loopSamples; ///< Only with Options::sampleLoops.
 };
 
 /// What every command reports about a file.
@@ -64,6 +71,7 @@ struct FileReport : FileOutcome {
   }
 
   std::vector<ObjectReport> objects;
+  bool isAssembly = false; ///< Its one object was assembled in order to check it.
   bool rewritten = false;
   bool verified = false; ///< The verifier found no difference in the output.
 };

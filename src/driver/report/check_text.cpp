@@ -17,20 +17,36 @@ std::string inWords(StringRef name) {
   return words;
 }
 
+/// As a compiler would, so that an editor can go to each.
+void printDiagnostics(llvm::raw_ostream &out, const FileReport &file, const ObjectReport &object) {
+  for (auto [site, text] : llvm::zip(object.findings.sites, object.siteTexts)) {
+    const rules::RuleInfo &rule = rules::infoOf(site.rule);
+    // A line table has only the last part of a path.
+    std::string place = text.source.empty()
+                            ? file.path
+                            : file.path.substr(0, file.path.rfind('/') + 1) + text.source;
+    out << printable(place) << ": " << rule.name << ": " << rule.reason << '\n';
+    if (!text.instruction.empty())
+      out << "    " << text.instruction << '\n';
+  }
+}
+
 void printSites(llvm::raw_ostream &out, const FileReport &file, const ObjectReport &object) {
   const rewrite::Findings &findings = object.findings;
   if (findings.sites.empty())
     return;
+  if (file.isAssembly)
+    return printDiagnostics(out, file, object);
   out << placeOf(file.path, object.location) << '\n';
   std::optional<uint32_t> shown;
   for (auto [index, site] : llvm::enumerate(findings.sites)) {
     const rewrite::FunctionSites &function = findings.functions[site.function];
     if (std::exchange(shown, site.function) != site.function)
       out << "  " << functionName(function.name, function.address) << '\n';
-    bool described = index < object.instructions.size() && !object.instructions[index].empty();
-    out << llvm::formatv("    +{0,-8:x} {1,-18} {2}\n", site.address - function.address,
-                         rules::nameOf(site.rule),
-                         described ? StringRef(object.instructions[index]) : site.mnemonic);
+    const driver::SiteText &text = object.siteTexts[index];
+    out << llvm::formatv("    +{0,-8:x} {1,-18} {2}{3}{4}\n", site.address - function.address,
+                         rules::nameOf(site.rule), text.instruction,
+                         text.source.empty() ? "" : "  ; ", printable(text.source));
   }
   out << '\n';
 }

@@ -9,15 +9,6 @@ namespace {
 using driver::FileReport;
 using driver::ObjectReport;
 
-/// Writes an array of objects, each with the fields that `fields` gives it.
-template <typename Items, typename Fields>
-void writeObjects(Json &json, StringRef key, const Items &items, Fields fields) {
-  json.attributeArray(key, [&] {
-    for (const auto &item : items)
-      json.object([&] { fields(item); });
-  });
-}
-
 void writeStrings(Json &json, StringRef key, ArrayRef<std::string> strings) {
   json.attributeArray(key, [&] {
     for (const std::string &text : strings)
@@ -39,21 +30,6 @@ void writeTotals(Json &json, const rewrite::SiteCounts &counts) {
   json.attributeObject("sites_by_consequence", [&] {
     for (rules::Consequence consequence : {wrongResult, hang, fault, precaution})
       json.attribute(nameOf(consequence), totalOf(counts, consequence));
-  });
-}
-
-void writeOutcome(Json &json, const driver::FileOutcome &file, Status status) {
-  json.attribute("path", jsonText(file.path));
-  json.attribute("status", static_cast<int>(status));
-  json.attribute("other_gpu_objects", file.otherGpuObjects);
-  writeObjects(json, "not_examined", file.unexamined, [&](const containers::Unexamined &each) {
-    json.attribute("location", jsonText(each.location));
-    json.attribute("reason", jsonText(each.reason));
-  });
-  writeStrings(json, "warnings", file.warnings);
-  json.attributeArray("failures", [&] {
-    for (const Failure &failure : file.failures)
-      writeFailure(json, failure);
   });
 }
 
@@ -92,9 +68,11 @@ void writeSites(Json &json, const ObjectReport &object) {
     json.attribute("function", site.function);
     json.attribute("address", site.address);
     json.attribute("offset", site.address - findings.functions[site.function].address);
-    json.attribute("instruction", index < object.instructions.size()
-                                      ? StringRef(object.instructions[index])
-                                      : site.mnemonic);
+    bool described = index < object.siteTexts.size();
+    json.attribute("instruction",
+                   described ? StringRef(object.siteTexts[index].instruction) : site.mnemonic);
+    if (described && !object.siteTexts[index].source.empty())
+      json.attribute("source", jsonText(object.siteTexts[index].source));
   });
 }
 
@@ -185,6 +163,21 @@ void writeRuns(Json &json, StringRef key, ArrayRef<object::AddressMap::Run> runs
 }
 
 } // namespace
+
+void writeOutcome(Json &json, const driver::FileOutcome &file, Status status) {
+  json.attribute("path", jsonText(file.path));
+  json.attribute("status", static_cast<int>(status));
+  json.attribute("other_gpu_objects", file.otherGpuObjects);
+  writeObjects(json, "not_examined", file.unexamined, [&](const containers::Unexamined &each) {
+    json.attribute("location", jsonText(each.location));
+    json.attribute("reason", jsonText(each.reason));
+  });
+  writeStrings(json, "warnings", file.warnings);
+  json.attributeArray("failures", [&] {
+    for (const Failure &failure : file.failures)
+      writeFailure(json, failure);
+  });
+}
 
 void writeCheckJson(llvm::raw_ostream &out, ArrayRef<FileReport> files) {
   writeFiles(out, "check", files, [](Json &json, const FileReport &file) {

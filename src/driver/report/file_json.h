@@ -2,8 +2,12 @@
 #pragma once
 
 #include "driver/files/verify.h"
+#include "driver/report/json.h"
 
 namespace restep::report {
+
+/// Adds the fields that every report has for a file.
+void writeOutcome(Json &json, const driver::FileOutcome &file, Status status);
 
 void writeCheckJson(llvm::raw_ostream &out, ArrayRef<driver::FileReport> files);
 void writeRewriteJson(llvm::raw_ostream &out, ArrayRef<driver::FileReport> files);

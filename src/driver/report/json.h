@@ -18,6 +18,15 @@ llvm::json::Value jsonText(StringRef text);
 void writeJsonDocument(llvm::raw_ostream &out, StringRef kind,
                        llvm::function_ref<void(Json &)> fields);
 
+/// Writes an array of objects, each with the fields that `fields` gives it.
+template <typename Items, typename Fields>
+void writeObjects(Json &json, StringRef key, const Items &items, Fields fields) {
+  json.attributeArray(key, [&] {
+    for (const auto &item : items)
+      json.object([&] { fields(item); });
+  });
+}
+
 /// Adds the place's fields to the object that is being written.
 void writePlace(Json &json, const Place &place);
 

@@ -1,5 +1,7 @@
 #include "driver/report/listing.h"
 
+#include "formats/dwarf/source_lines.h"
+
 namespace restep::report {
 
 Bytes codeAt(const object::CodeObject &object, uint64_t address) {
@@ -8,16 +10,20 @@ Bytes codeAt(const object::CodeObject &object, uint64_t address) {
                                       : Bytes();
 }
 
-std::vector<std::string> describeSites(Bytes object, ArrayRef<rewrite::Site> sites) {
+std::vector<driver::SiteText> describeSites(Bytes object, ArrayRef<rewrite::Site> sites) {
   std::optional<object::CodeObject> parsed =
       llvm::expectedToOptional(object::CodeObject::parse(object));
   mc::Decoder decoder;
   mc::Instruction instruction;
-  std::vector<std::string> texts;
+  std::optional<object::SourceLines> lines;
+  if (parsed)
+    lines.emplace(*parsed);
+  std::vector<driver::SiteText> texts;
   for (const rewrite::Site &site : sites) {
     bool decoded = parsed && !site.mnemonic.empty() &&
                    decoder.decode(codeAt(*parsed, site.address), instruction);
-    texts.push_back(decoded ? decoder.text(instruction) : site.mnemonic.str());
+    texts.push_back({decoded ? decoder.text(instruction) : site.mnemonic.str(),
+                     lines && !site.mnemonic.empty() ? lines->at(site.address) : ""});
   }
   return texts;
 }

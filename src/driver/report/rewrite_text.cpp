@@ -14,7 +14,7 @@ using driver::FileReport;
 using driver::ObjectReport;
 using enum Table::Align;
 
-constexpr size_t shownFunctions = 40, shownLoops = 20, nameWidth = 64;
+constexpr size_t shownFunctions = 40, nameWidth = 64;
 
 struct Row {
   const rewrite::FunctionSites *function;
@@ -96,32 +96,6 @@ void printFunctions(llvm::raw_ostream &out, std::vector<Row> rows, bool all) {
   printMore(out, dropped);
 }
 
-void printLoops(llvm::raw_ostream &out, ArrayRef<Row> rows, bool all) {
-  using Loop = std::pair<Row, const rewrite::LoopCost *>;
-  std::vector<Loop> loops;
-  for (const Row &row : rows)
-    for (const rewrite::LoopCost &loop : row.cost->loops)
-      if (loop.instructions || loop.waits || loop.nops || loop.lostMulticasts)
-        loops.emplace_back(row, &loop);
-  if (loops.empty())
-    return;
-  size_t dropped = keepGreatest(loops, all ? SIZE_MAX : shownLoops, [](const Loop &loop) {
-    return std::tuple(loop.second->lostMulticasts, loop.second->waits, loop.second->instructions);
-  });
-  Table table({{"LOOP"},
-               {"INSTRUCTIONS", right},
-               {"WAITS", right},
-               {"V_NOP", right},
-               {"LOST MULTICASTS", right}});
-  for (auto [row, loop] : loops)
-    table.addRow({llvm::formatv("{0}+{1:x}", nameOf(row, all), loop->offset),
-                  signedNumber(loop->instructions), signedNumber(loop->waits),
-                  signedNumber(loop->nops), number(loop->lostMulticasts)});
-  out << '\n';
-  table.print(out, 2);
-  printMore(out, dropped);
-}
-
 struct Totals {
   void add(const FileReport &file) {
     driver::addCounts(counts, file.counts());
@@ -158,10 +132,8 @@ void printRewrittenFile(llvm::raw_ostream &out, const FileReport &file, bool all
     if (object.costs && !object.costs->fallbackReason.empty())
       out << "  " << placeOf(object.location, "not relocated") << ": "
           << printable(withDisplayNames(object.costs->fallbackReason)) << '\n';
-  if (std::vector<Row> rows = rowsOf(file); !rows.empty()) {
+  if (std::vector<Row> rows = rowsOf(file); !rows.empty())
     printFunctions(out, rows, all);
-    printLoops(out, rows, all);
-  }
 }
 
 void printOneFile(llvm::raw_ostream &out, const FileReport &file, const RewriteView &view) {

@@ -35,19 +35,13 @@ ByteVector pack(Elf64_Chdr header, Bytes contents) {
 
 } // namespace
 
-Expected<DebugSection> DebugSection::read(const CodeObject &object, const Section &input,
+Expected<DebugSection> DebugSection::open(const Addresses &addresses, const Section &input,
                                           uint64_t &unpackBudget) {
   DebugSection section(input.name);
-  section.index = object.indexOf(input);
+  section.index = addresses.draft.object.indexOf(input);
   section.original = input.bytes;
   if (input.flags & SHF_COMPRESSED)
     TRY(within(input.name, section.unpack(unpackBudget)));
-  return section;
-}
-
-Expected<DebugSection> DebugSection::open(const Addresses &addresses, const Section &input,
-                                          uint64_t &unpackBudget) {
-  TRY_ASSIGN(DebugSection section, read(addresses.draft.object, input, unpackBudget));
   if (addresses.draft.object.relocatable)
     TRY(within(input.name, section.readLinks(addresses)));
   return section;

@@ -22,10 +22,7 @@ public:
   explicit DebugSection(StringRef name = "") : name(name) {}
   DebugSection(DebugSection &&) = default;
   DebugSection &operator=(DebugSection &&) = default;
-  /// Only to read: relocations are not applied. `unpackBudget` is lowered by what it takes.
-  static Expected<DebugSection> read(const CodeObject &object, const Section &input,
-                                     uint64_t &unpackBudget);
-  /// To edit.
+  /// `unpackBudget` is lowered by what it takes.
   static Expected<DebugSection> open(const Addresses &addresses, const Section &input,
                                      uint64_t &unpackBudget);
 

@@ -15,14 +15,15 @@ struct SourceLines::State {
 };
 
 SourceLines::SourceLines(const CodeObject &object) : state(std::make_unique<State>()) {
-  // Until an object is linked, its debug information has no addresses.
-  if (object.relocatable)
-    return;
+  // Opening a section applies its relocations, which a linked object no longer has.
+  Draft draft(object);
+  AddressMap unmoved;
+  Addresses addresses(draft, unmoved);
   constexpr StringRef needed[] = {".debug_line", ".debug_line_str", ".debug_str"};
   uint64_t budget = unpackBudgetOf(object);
   for (const Section &input : object.sections)
     if (llvm::is_contained(needed, input.name))
-      if (auto section = llvm::expectedToOptional(DebugSection::read(object, input, budget)))
+      if (auto section = llvm::expectedToOptional(DebugSection::open(addresses, input, budget)))
         state->sections[input.name] = std::move(*section);
 
   LlvmReader &reader = state->reader.emplace(state->sections);

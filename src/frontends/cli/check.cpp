@@ -1,3 +1,4 @@
+#include "compile/toolchain/assemble.h"
 #include "driver/files/paths.h"
 #include "driver/report/file_json.h"
 #include "driver/report/file_text.h"
@@ -15,8 +16,10 @@ class CheckCommand : public Command {
   }
 
   void declare(Arguments &arguments) override {
-    arguments.option("PATH", paths, "Files or directories; - is standard input").required();
-    arguments.flag("--sites", sites, "List every instruction that needs a fix");
+    arguments.option("PATH", paths, "Files, also of assembly, or directories; - is standard input")
+        .required();
+    arguments.flag("--sites", sites,
+                   "List every instruction that needs a fix, with its source line");
     ruleArguments.declare(arguments);
     tree.declare(arguments);
     declareJson(arguments, json);
@@ -26,6 +29,7 @@ class CheckCommand : public Command {
     driver::Options options{.rewrite = {.jobs = tree.jobs(), .listSites = sites}};
     TRY_ASSIGN(options.rewrite.rules, ruleArguments.rules());
     options.describeSites = report::describeSites;
+    options.assemble = toolchain::assembleWithLines;
 
     driver::Reports<driver::FileReport> reports =
         driver::checkPaths(paths, options, tree.options());

@@ -7,6 +7,7 @@ namespace restep::cli {
 
 std::unique_ptr<Command> makeBuildCommand();
 std::unique_ptr<Command> makeCheckCommand();
+std::unique_ptr<Command> makeCostCommand();
 std::unique_ptr<Command> makeDiffCommand();
 std::unique_ptr<Command> makeDoctorCommand();
 std::unique_ptr<Command> makeExecCommand();

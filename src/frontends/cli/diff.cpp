@@ -46,6 +46,7 @@ class DiffCommand : public Command {
     }
     TRY_ASSIGN(std::optional<OutputFile> pageFile, createSideFile("--html", page, {input, output}));
 
+    filter.loops = pageFile.has_value();
     TRY_ASSIGN(Reports reports, compare());
     for (const FileDiff &file : reports.files)
       llvm::for_each(file.failures, printFailure);

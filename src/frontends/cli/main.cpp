@@ -14,6 +14,7 @@ int main(int argc, char **argv) {
   commands.push_back(makeRewriteCommand());
   commands.push_back(makeVerifyCommand());
   commands.push_back(makeDiffCommand());
+  commands.push_back(makeCostCommand());
   commands.push_back(makeExecCommand());
   commands.push_back(makeDoctorCommand());
   commands.push_back(makeRunCommand());

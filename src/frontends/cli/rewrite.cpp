@@ -1,3 +1,5 @@
+#include "driver/cost/report.h"
+#include "driver/cost/samples.h"
 #include "driver/files/paths.h"
 #include "driver/report/file_json.h"
 #include "driver/report/file_text.h"
@@ -69,6 +71,8 @@ class RewriteCommand : public Command {
     driver::Options options{.rewrite = {.e5m3 = e5m3.reading(), .jobs = tree.jobs()},
                             .keepAddresses = !addressMap.empty()};
     TRY_ASSIGN(options.rewrite.rules, ruleArguments.rules());
+    if (!json)
+      options.sampleLoops = cost::sampleLoops;
     if (layout != "auto")
       options.rewrite.layout =
           layout == "relocate" ? rewrite::Layout::relocate : rewrite::Layout::preserve;
@@ -79,10 +83,12 @@ class RewriteCommand : public Command {
     bool stdoutIsTaken = isStandardOutput(output) || isStandardOutput(addressMap);
     llvm::raw_ostream &out = stdoutIsTaken ? llvm::errs() : llvm::outs();
     out.SetBuffered();
-    if (json)
+    if (json) {
       report::writeRewriteJson(out, reports.files);
-    else
+    } else {
       report::printRewrite(out, reports, view);
+      cost::printCostSummary(out, reports);
+    }
     out.SetUnbuffered();
   }
 

@@ -1,0 +1,142 @@
+// Addresses that escape keep their bits, and still lead to their code.
+#include "rewritten.h"
+
+namespace restep::testing {
+namespace {
+
+using llvm::formatv;
+
+const std::string call = "s_swap_pc_i64 s[30:31], s[4:5]\n", keepResults = keepVgprs(2, 8);
+
+std::string adder(const std::string &name, unsigned amount, const std::string &more = "") {
+  return function(name, formatv("{0}{1}v_add_nc_u32 v5, {2}, v5\n s_set_pc_i64 s[30:31]",
+                                growingSite, more, amount));
+}
+
+/// Calls the function whose distance from `table` is its entry `index`, by way of a VGPR.
+std::string callThroughTable(unsigned index) {
+  return addressOf("table", 6) +
+         formatv(R"(
+    s_load_b32 s4, s[6:7], {0}
+    s_wait_kmcnt 0
+    s_ashr_i32 s5, s4, 31
+    v_add_nc_u64 v[8:9], s[4:5], s[6:7]
+    v_readfirstlane_b32 s4, v8
+    v_readfirstlane_b32 s5, v9
+  )",
+                 4 * index)
+             .str() +
+         call;
+}
+
+const std::string table = ".rodata\n .p2align 2\n table: .long f - table, g - table, h - table\n";
+
+void expectSameStrippedOrNot(Case test) {
+  test.options.layout = Layout::relocate;
+  test.shape.ldsBytes = 320 * 1024;
+  std::string source =
+      kernelSource(test.body, test.shape) + test.after + metadataSource({test.shape});
+  expectSameObject(assemble(source), test);
+  expectSameObject(assemble(source, {"--strip-all"}), test);
+
+  ByteVector unlinked = assembleObject(source);
+  ByteVector output = must(rewrite::rewriteObject(unlinked, test.options)).output->toBytes();
+  Emulation after = runPatterned(link({output}), test, emulator::Stepping::a0);
+  EXPECT_EQ(after.error(), "");
+  EXPECT_EQ(after.waves.at(0).vgprs[5],
+            runPatterned(link({unlinked}), test, emulator::Stepping::b0).waves.at(0).vgprs[5]);
+}
+
+TEST(Entries, ATableOfOffsetsStillLeadsToItsFunctions) {
+  std::string calls = callThroughTable(2) + callThroughTable(0) + callThroughTable(1) + keepResults;
+  for (unsigned distance : {0, 300000})
+    expectSameStrippedOrNot({calls,
+                             {},
+                             adder("f", 1) + adder("g", 20, filler(40)) + adder("h", 300) +
+                                 function("big", filler(distance) + "s_set_pc_i64 s[30:31]") +
+                                 table});
+}
+
+TEST(Entries, AFarJumpAtAnEntryLeavesLiveRegistersAlone) {
+  // The callee writes no SGPR, and its caller keeps a value in all but the last few.
+  Case test{callThroughTable(0) + "s_mov_b64 s[4:5], 0\n s_mov_b64 s[30:31], 0\n" +
+                keepSgprs(2, 96) + keepVgprs(1, 8),
+            {.sgprs = 96},
+            adder("f", 1) + adder("g", 2) + adder("h", 3) +
+                function("big", filler(300000) + "s_set_pc_i64 s[30:31]") + table};
+  test.options.layout = Layout::relocate;
+  EXPECT_GE(expectSame(test).count("s_get_pc_i64 s[96:97]"), 1U);
+}
+
+TEST(Entries, AnAddressThatIsCalledAndThenReadKeepsItsBits) {
+  // The distance to a datum is the same wherever the object is loaded.
+  const std::string observe =
+      addressOf("datum", 8) + "s_sub_co_u32 s8, s8, s4\n v_mov_b32 v6, s8\n";
+  for (const std::string &callee : {adder("f", 1), adder("f", 1, observe)})
+    for (const std::string &after :
+         {observe, "s_call_i64 s[30:31], g\n" + observe, std::string()}) {
+      Case test{addressOf("f", 4) + call + after + keepResults,
+                {},
+                adder("g", 2) + callee + ".data\n datum: .long 0\n"};
+      expectSameInBothLayouts(test);
+    }
+}
+
+TEST(Entries, ProvedCallsGoStraightToMovedCode) {
+  Case test{addressOf("f", 4) + call + addressOf("g", 4) + call + keepResults,
+            {},
+            adder("f", 1) + adder("g", 2)};
+  test.options.layout = Layout::relocate;
+  Outcomes proved = expectSame(test);
+  EXPECT_EQ(proved.count("s_branch"), 0U);
+
+  // With an unproved call beside them, only that one takes a jump.
+  test.body = callThroughTable(0) + test.body;
+  test.after += adder("h", 3) + table;
+  Outcomes mixed = expectSame(test);
+  constexpr unsigned addedByThreeSplits = 3;
+  EXPECT_EQ(mixed.after.steps - mixed.before.steps, addedByThreeSplits + 1);
+}
+
+TEST(Entries, MovedFunctionsReuseTheRoomThatOthersLeave) {
+  std::string functions, offsets = ".rodata\n .p2align 2\n table:\n", calls;
+  for (unsigned index = 0; index < 40; ++index) {
+    functions += adder(formatv("f{0}", index), index, filler(1000 + 64 * index));
+    offsets += formatv(".long f{0} - table\n", index);
+    calls += callThroughTable(index);
+  }
+  Case test{calls + keepResults, {}, functions + offsets};
+  test.options.layout = Layout::relocate;
+  Outcomes outcomes = expectSame(test);
+  EXPECT_LT(outcomes.output.size(), outcomes.input.size() * 1.2);
+}
+
+TEST(Entries, ALabelWhoseAddressEscapesStaysValid) {
+  std::string toLanes =
+      addressOf("again", 4) + "v_writelane_b32 v9, s4, 0\n v_writelane_b32 v9, s5, 1\n";
+  std::string jump = "v_readlane_b32 s8, v9, 0\n v_readlane_b32 s9, v9, 1\n s_set_pc_i64 s[8:9]\n";
+  Case test{"s_mov_b32 s10, 2\n s_call_i64 s[30:31], f\n" + keepResults,
+            {},
+            function("f", toLanes + growingSite +
+                              "again: v_add_nc_u32 v5, 1, v5\n s_sub_co_u32 s10, s10, 1\n"
+                              "s_cbranch_scc1 done\n" +
+                              jump + "done: s_set_pc_i64 s[30:31]")};
+  expectSameInBothLayouts(test);
+}
+
+TEST(Refusals, NameTheTrueCause) {
+  const std::string store = "ds_store_2addr_b32 v0, v1, v2 offset1:5\n";
+  EXPECT_THAT(refusalOf({"s_setreg_b32 hwreg(HW_REG_WAVE_MODE, 0, 4), s7\n" + store}),
+              HasSubstr("the write of MODE at k+0x0 leaves unknown"));
+  EXPECT_THAT(refusalOf({"s_cbranch_scc1 1f\n s_set_vgpr_msb 0x10\n 1:" + store}),
+              HasSubstr("differs between the paths"));
+
+  Case full{"v_mov_b64 v[2:3], src_flat_scratch_base_lo\n" + keepSgprs(0, 106) + keepVgprs(1, 128),
+            {.vgprs = 128, .sgprs = 106, .maxWorkgroupSize = 1024}};
+  full.options.keepsScratchSize = true;
+  EXPECT_THAT(refusalOf(full), ::testing::AllOf(HasSubstr("no SGPR is free"),
+                                                HasSubstr("rewrite the file ahead of time")));
+}
+
+} // namespace
+} // namespace restep::testing

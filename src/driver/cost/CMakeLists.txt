@@ -1,0 +1,1 @@
+restep_library(cost restep_driver restep_emulator restep_report)

@@ -1,0 +1,2 @@
+restep_test(cost restep_cost)
+add_dependencies(cost_test restep)
