@@ -26,12 +26,17 @@ def excess(loop: Record) -> float:
     return float(loop["modelled_cycles"]["rewritten"] / loop["modelled_cycles"]["a0_least"])
 
 
+def innermost(code_object: Record) -> list[Record]:
+    return [loop for loop in code_object["loops"] if loop["innermost"]]
+
+
 def count(what: str, objects: list[Record], key: str, at_most: int) -> Figure:
-    return Figure(what, sum(each["in_loops"][key] for each in objects), "", at_most=at_most)
+    total = sum(loop[key] for each in objects for loop in innermost(each))
+    return Figure(what, total, "", at_most=at_most)
 
 
 def loops(bench: Bench) -> Iterator[Figure]:
-    """Loops after relocate, with modelled cycles"""
+    """Loops after relocate: counts in innermost ones, and modelled cycles"""
     corpus = objects_of(bench, bench.corpus)
     yield count("corpus: added s_wait_dscnt 0", corpus, "lds_waits_added", 0)
     yield count("corpus: clauses lost", corpus, "lost_clauses", 150)
@@ -44,6 +49,6 @@ def loops(bench: Bench) -> Iterator[Figure]:
     yield count("AITER: added full waits", aiter, "full_waits_added", 400)
     yield count("AITER: added instructions", aiter, "instructions_added", 3800)
     hottest = [max(inner, key=lambda loop: (loop["wmmas"], loop["modelled_cycles"]["b0"]))
-               for each in aiter if (inner := [it for it in each["loops"] if it["innermost"]])]
+               for each in aiter if (inner := innermost(each))]
     yield Figure("AITER: hottest loops / A0's least", geometric_mean(map(excess, hottest)),
                  at_most=1.04, detail=f"geometric mean of {len(hottest)}")

@@ -115,17 +115,14 @@ private:
     });
     std::set<uint64_t> heads;
     for (Range span : spans) {
-      if (span.size > workLeft) {
-        ++result.skipped;
-        continue;
-      }
-      workLeft -= span.size;
       auto from = [&](uint64_t at) {
         return std::ranges::upper_bound(branches, at, {}, &Branch::end) - branches.begin();
       };
       size_t first = from(span.address), last = from(span.address + span.size);
+      if (!afford(last - first))
+        continue;
       uint64_t end = endOfLoop(span.address, ArrayRef(branches).slice(first, last - first));
-      if (!end)
+      if (!end || !afford(end - span.address))
         continue;
       addLoop({.function = name.str(),
                .functionAddress = address,
@@ -134,6 +131,13 @@ private:
                .isInnermost = heads.lower_bound(span.address) == heads.lower_bound(end)});
       heads.insert(span.address);
     }
+  }
+
+  bool afford(uint64_t work) {
+    bool fits = work <= workLeft;
+    workLeft -= fits ? work : 0;
+    result.skipped += !fits;
+    return fits;
   }
 
   template <typename Item, typename Address>
@@ -155,8 +159,6 @@ private:
       for (Range range : change.after)
         llvm::append_range(edit.code, bytesIn(after, range));
       loop.added.add(edit, bytesIn(before, change.before), steps);
-      if (counted.insert(&change).second)
-        result.added.add(edit, bytesIn(before, change.before), steps);
     }
     for (const rewrite::Site &site :
          within(loop, comparison.findings.sites, &rewrite::Site::address))
@@ -195,7 +197,6 @@ private:
   object::SourceLines sourceLines;
   Steps steps;
   ObjectLoops result;
-  std::set<const verify::Change *> counted;
   uint64_t workLeft = 0;
 };
 

@@ -22,7 +22,6 @@ struct Loop {
 struct ObjectLoops {
   std::string location;
   std::vector<Loop> loops; ///< By address.
-  Additions added;         ///< In all of them, with each edit counted once.
   /// Loops that were too many and too long to model, as where thousands overlap.
   size_t skipped = 0;
 };

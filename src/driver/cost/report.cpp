@@ -73,13 +73,6 @@ void printTable(llvm::raw_ostream &out, ArrayRef<Row> rows) {
   table.print(out);
 }
 
-void writeAdditions(Json &json, const Additions &added) {
-  json.attribute("instructions_added", added.instructions);
-  json.attribute("full_waits_added", added.fullWaits);
-  json.attribute("lds_waits_added", added.ldsWaits);
-  json.attribute("lost_clauses", added.lostClauses);
-}
-
 double rounded(double cycles) { return std::round(cycles * 4) / 4; }
 
 void writeLoop(Json &json, const Loop &loop) {
@@ -101,7 +94,10 @@ void writeLoop(Json &json, const Loop &loop) {
     for (auto [cause, cycles] : loop.shares)
       json.attribute(cause, rounded(cycles));
   });
-  writeAdditions(json, loop.added);
+  json.attribute("instructions_added", loop.added.instructions);
+  json.attribute("full_waits_added", loop.added.fullWaits);
+  json.attribute("lds_waits_added", loop.added.ldsWaits);
+  json.attribute("lost_clauses", loop.added.lostClauses);
   json.attribute("lost_multicasts", loop.lostMulticasts);
 }
 
@@ -112,7 +108,6 @@ void sortWorstFirst(std::vector<Row> &rows) {
 
 void writeObject(Json &json, const ObjectLoops &object) {
   json.attribute("location", jsonText(object.location));
-  json.attributeObject("in_loops", [&] { writeAdditions(json, object.added); });
   json.attribute("loops_not_modelled", object.skipped);
   std::vector<Row> rows;
   for (const Loop &loop : object.loops)

@@ -12,10 +12,9 @@ using driver::LoopCode;
 using driver::LoopSample;
 using Run = object::AddressMap::Run;
 
-constexpr size_t modelledLoops = 4, longestLoopBytes = 32 << 10, modelledBytes = 16 << 10;
-/// A full wait costs about as much as this many bytes of ordinary code, and an instruction this
-/// many.
-constexpr double waitBytes = 200, instructionBytes = 6;
+constexpr size_t sampledLoops = 4, longestLoopBytes = 64 << 10, windowBytes = 8 << 10;
+/// Rough figures in cycles, only to rank loops.
+constexpr double ldsCycles = 56, memoryCycles = 320, matrixCycles = 8, wordCycles = 0.7;
 
 /// Reads the new code by its address.
 class Output {
@@ -41,8 +40,7 @@ public:
       if (section == code.end())
         return {};
       windowAddress = address;
-      window =
-          image.read(section->sh_offset + address - section->sh_addr, size + longestLoopBytes / 4);
+      window = image.read(section->sh_offset + address - section->sh_addr, size + windowBytes);
     }
     return Bytes(window).drop_front(address - windowAddress).take_front(size);
   }
@@ -54,14 +52,31 @@ private:
   ByteVector window;
 };
 
-/// The loop that starts at `address`, up to its first branch back. Empty if it is too long.
-Bytes loopAt(const object::CodeObject &object, uint64_t address) {
+/// The loop that starts at `address`, up to its last branch back before `limit`.
+Bytes loopAt(const object::CodeObject &object, uint64_t address, uint64_t limit) {
   const object::Section *section = object.sectionAt(address);
-  Bytes code = section->bytes.drop_front(address - section->address).take_front(longestLoopBytes);
+  Bytes code = section->bytes.drop_front(address - section->address)
+                   .take_front(std::min(longestLoopBytes, limit - address));
+  size_t size = 0;
   for (size_t at = 0; at + 4 <= code.size(); at += 4)
     if (branchesBackBy(load<uint32_t>(&code[at]), at))
-      return code.take_front(at + 4);
-  return {};
+      size = at + 4;
+  return code.take_front(size);
+}
+
+/// From its words alone, without decoding them.
+double roughCycles(Bytes code) {
+  constexpr uint32_t loadWait = 0xBFC00000, ldsWait = 0xBFC60000, bothWait = 0xBFC80000;
+  double cycles = 0;
+  for (size_t at = 0; at < code.size(); at += 4) {
+    auto word = load<uint32_t>(&code[at]);
+    bool isMatrix = word >> 24 == 0xCC && (word >> 16 & 0xFF) >= 0x33;
+    cycles += word == loadWait || word == bothWait ? memoryCycles
+              : word == ldsWait                    ? ldsCycles
+              : isMatrix                           ? matrixCycles
+                                                   : wordCycles;
+  }
+  return cycles;
 }
 
 void addEdits(LoopCode &code, uint64_t address, const object::AddressMap &map, Output &output) {
@@ -96,8 +111,7 @@ std::vector<LoopSample> sampleLoops(Bytes input, const rewrite::Rewritten &rewri
   std::vector<LoopSample> samples;
   for (auto [index, function] : llvm::enumerate(rewritten.costs.functions))
     for (const rewrite::LoopCost &loop : function.loops)
-      samples.push_back({uint32_t(index), loop.offset,
-                         waitBytes * loop.waits + instructionBytes * loop.instructions});
+      samples.push_back({uint32_t(index), loop.offset, ldsCycles * loop.waits + loop.instructions});
   if (samples.empty())
     return samples;
   std::optional<object::CodeObject> object =
@@ -108,18 +122,25 @@ std::vector<LoopSample> sampleLoops(Bytes input, const rewrite::Rewritten &rewri
   auto addressOf = [&](const LoopSample &sample) {
     return rewritten.findings.functions[sample.function].address + sample.offset;
   };
+  auto codeOf = [&](const LoopSample &sample) {
+    ArrayRef later = ArrayRef(rewritten.findings.functions).drop_front(sample.function + 1);
+    return loopAt(*object, addressOf(sample), later.empty() ? UINT64_MAX : later[0].address);
+  };
+  // Thousands of loops in one function would take long, so those that gained most go first.
+  std::ranges::sort(samples, std::greater(), &LoopSample::guess);
+  samples.resize(std::min<size_t>(samples.size(), 64 + input.size() / longestLoopBytes / 4));
   for (LoopSample &sample : samples) {
-    size_t size = loopAt(*object, addressOf(sample)).size();
-    sample.guess = size ? sample.guess / (static_cast<double>(size) + waitBytes) : 0;
+    Bytes code = codeOf(sample);
+    sample.guess = code.empty() ? 0 : sample.guess / roughCycles(code);
   }
   std::erase_if(samples, [](const LoopSample &sample) { return sample.guess == 0; });
-  size_t count = std::min(samples.size(), modelledLoops);
+  size_t count = std::min(samples.size(), sampledLoops);
   std::ranges::partial_sort(samples, samples.begin() + count, std::greater(), &LoopSample::guess);
   samples.resize(count);
 
   Output output(*object, *rewritten.output);
   for (LoopSample &sample : samples) {
-    sample.code.original = loopAt(*object, addressOf(sample)).vec();
+    sample.code.original = codeOf(sample).vec();
     addEdits(sample.code, addressOf(sample), rewritten.addresses, output);
   }
   return samples;
@@ -137,7 +158,10 @@ std::optional<WorstLoop> findWorstLoop(ArrayRef<driver::FileReport> files) {
 
   std::optional<WorstLoop> worst;
   Steps steps;
-  size_t bytes = 0;
+  size_t bytes = 0, modelledBytes = 8 << 10;
+  for (const driver::FileReport &file : files)
+    for (const driver::ObjectReport &object : file.objects)
+      modelledBytes += object.size / 800;
   for (auto &[sample, loop] : ranked) {
     if (bytes > modelledBytes)
       break;
