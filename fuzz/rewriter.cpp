@@ -2,6 +2,7 @@
 #include "target.h"
 
 #include "checker/decode/decoder.h"
+#include "rewriter/errata/apply.h"
 #include "rewriter/isa/instruction.h"
 #include "rewriter/isa/sweep.h"
 #include "rewriter/rewrite.h"
@@ -13,7 +14,7 @@ namespace {
 void decodeWords(Bytes input) {
   static mc::Decoder decoder;
   ByteVector notes(input.size() / 4);
-  isa::sweep(input.data(), notes.size(), notes.size(), notes.data());
+  isa::sweep(input.data(), notes.size(), notes.size(), errata::watchlist(), notes.data());
   while (input.size() >= 4) {
     isa::Inst ours = isa::decode(input.data(), input.size() / 4);
     Bytes own = Bytes(notes).take_back(input.size() / 4).take_front(ours.size);
@@ -31,13 +32,17 @@ void decodeWords(Bytes input) {
 }
 
 void rewriteAndCheck(Bytes input, rewrite::Options options) {
+  options.checksInvariants = true;
   accepted(rewrite::checkObject(input, options));
   for (std::optional<rewrite::Layout> layout :
        {std::optional<rewrite::Layout>(), {rewrite::Layout::preserve}}) {
     options.layout = layout;
-    std::optional<rewrite::Rewritten> result = accepted(rewrite::rewriteObject(input, options));
-    if (!result)
+    Expected<rewrite::Rewritten> result = rewrite::rewriteObject(input, options);
+    if (!result) {
+      std::string cause = takeFailure(result.takeError()).message();
+      require(!StringRef(cause).contains("a fault in restep"), "every stage keeps its invariants");
       continue;
+    }
     ByteVector output = result->output ? result->output->toBytes() : input.vec();
     require(require(rewrite::checkObject(output, options), "an output can be checked").safe(),
             "an output passes the check");

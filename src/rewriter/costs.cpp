@@ -1,6 +1,5 @@
-#include "rewriter/costs.h"
-
-#include "rewriter/isa/encode.h"
+// What a rewrite costs each kernel and function.
+#include "rewriter/state.h"
 #include "support/parallel.h"
 
 namespace restep::rewrite {
@@ -25,23 +24,21 @@ struct Total {
   uint32_t waits = 0, nops = 0, multicasts = 0;
 };
 
-std::vector<Total> totalsOf(const rules::Edits &edits, const Owner &owner,
-                            ArrayRef<rules::Site> sites) {
+std::vector<Total> totalsOf(const edit::Function &function, const Owner &owner) {
   std::vector<Total> totals(1);
-  const rules::Site *site = std::ranges::lower_bound(sites, owner.begin, {}, &rules::Site::at);
-  for (const rules::Edit *edit = edits.from(owner.begin);
-       edit != edits.end() && edit->at < owner.end; ++edit) {
-    if (edit->isSwap())
+  auto site = std::ranges::lower_bound(function.sites, owner.begin, {}, &edit::Site::at);
+  for (const edit::Edit &edit : function.editsIn(owner.begin, owner.end)) {
+    if (edit.isSwap())
       continue;
     Total total = totals.back();
-    total.at = edit->at;
-    total.instructions += int64_t{edit->count} - (edit->replacedWords != 0);
-    total.words += int64_t{edit->words} - edit->replacedWords;
-    for (const isa::Inst &inst : edits.codeOf(*edit)) {
+    total.at = edit.at;
+    total.instructions += int64_t{edit.count} - (edit.replacedWords != 0);
+    total.words += int64_t{edit.words} - edit.replacedWords;
+    for (const isa::Inst &inst : function.codeOf(edit)) {
       total.waits += isWait(inst);
       total.nops += inst.op == isa::Op::v_nop;
     }
-    for (; site != sites.end() && site->at <= edit->at; ++site)
+    for (; site != function.sites.end() && site->at <= edit.at; ++site)
       total.multicasts += site->rule == Rule::clusterLoad || site->rule == Rule::tensorMask;
     totals.push_back(total);
   }
@@ -122,20 +119,25 @@ void addGrownKernels(const Program &program, const object::ObjectChanges &change
 
 } // namespace
 
-void measureCosts(const Program &program, const Survey &survey, const Editing &editing,
-                  ArrayRef<layout::Overhead> overheads, const object::ObjectChanges &changes,
-                  std::vector<Owner> owners, Findings &findings, Costs &costs, unsigned jobs) {
-  addGrownKernels(program, changes, owners, findings);
-  costs.instructionsByRule = editing.instructionsByRule;
+Error measureCosts(State &state) {
+  const Program &program = state.program;
+  const object::ObjectChanges &changes = *state.changes;
+  const std::vector<layout::Overhead> &overheads = state.overheads;
+  std::vector<Owner> &owners = state.owners;
+  Costs &costs = state.result.costs;
+  addGrownKernels(program, changes, owners, state.result.findings);
+  for (const edit::Function &function : state.functions)
+    for (auto [rule, added] : function.addedByRule)
+      costs.instructionsByRule[static_cast<size_t>(rule)] += added;
   for (const layout::Overhead &overhead : overheads)
     costs.instructionsByRule[static_cast<size_t>(Rule::addPc)] += overhead.instructionsForAddPc;
 
   costs.functions.resize(owners.size());
-  parallelDo(owners.size(), jobs, [&](size_t index, unsigned) {
+  parallelDo(owners.size(), state.options.jobs, [&](size_t index, unsigned) {
     const Owner &owner = owners[index];
     FunctionCost &cost = costs.functions[index];
     uint32_t function = program.functionIndexAt(owner.begin);
-    std::vector<Total> totals = totalsOf(editing.edits[function], owner, survey.sites[function]);
+    std::vector<Total> totals = totalsOf(state.functions[function], owner);
     // Where several symbols share a function, the first is charged for its layout.
     bool isFirst = !index || program.functionIndexAt(owners[index - 1].begin) != function;
     layout::Overhead overhead = isFirst ? overheads[function] : layout::Overhead{};
@@ -148,12 +150,13 @@ void measureCosts(const Program &program, const Survey &survey, const Editing &e
       addResources(program.text.object->kernels[owner.symbol->kernel],
                    changes.kernels[owner.symbol->kernel], cost);
     } else {
-      const analysis::Resources &needs = editing.needs[function];
+      const analysis::Resources &needs = state.needs[function];
       cost.vgprs.after = needs.vgprs;
       cost.sgprs.after = needs.sgprs;
       cost.scratchBytes.after = std::max(needs.scratchBytes, needs.stackBytes);
     }
   });
+  return Error::success();
 }
 
 } // namespace restep::rewrite

@@ -42,39 +42,30 @@ Pos findHiddenSite(const Program &program, const Function &function) {
                          function.endBlock - function.firstBlock);
   for (const Block &block :
        blocks.drop_until([](const Block &block) { return block.role == Role::data; }))
-    for (Pos at = block.begin; at < block.end; ++at) {
-      isa::Class kind = text.decode(at).info().kind;
-      if ((!block.isCode() || !text.starts[at]) &&
-          (kind >= isa::Class::modeWrite || kind == isa::Class::addPc))
+    for (Pos at = block.begin; at < block.end; ++at)
+      if ((!block.isCode() || !text.starts[at]) && text.mayBeSite(at))
         return at;
-    }
   return noPos;
 }
 
 } // namespace
 
-Expected<std::unique_ptr<Program>> Program::analyse(const object::CodeObject &object,
-                                                    unsigned jobs) {
-  auto program = std::make_unique<Program>();
-  TRY_ASSIGN(program->text, Text::of(object));
-  TRY(program->findControlFlow(jobs));
-  Graph &graph = program->graph;
-  program->holdsData = markUnreached(program->text, graph);
-  program->resolve(jobs);
-  program->openEntries(jobs);
-  program->findImmovable();
-  if (program->immovable) {
-    markPossiblyLive(program->text, program->pcReads, graph);
-    program->resolve(jobs);
+void Program::resolveJumps(unsigned jobs) {
+  holdsData = markUnreached(text, graph);
+  resolve(jobs);
+  openEntries(jobs);
+  findImmovable();
+  if (immovable) {
+    markPossiblyLive(text, pcReads, graph);
+    resolve(jobs);
   }
-  program->functions = findFunctions(program->text, program->pcReads, graph, jobs);
-  program->modes.solve(program->text, graph, program->functions, jobs);
-  return program;
 }
 
 /// Data among the code can put the scan out of step. A jump past the data shows that, and the
 /// scan is then done again with a restart at its target.
-Error Program::findControlFlow(unsigned jobs) {
+Error Program::findBlocks(const object::CodeObject &object, const isa::Watchlist &watchlist,
+                          unsigned jobs) {
+  TRY_ASSIGN(text, Text::of(object, watchlist));
   std::vector<Pos> restarts;
   for (unsigned round = 0;; ++round) {
     scanText(text, restarts, jobs);
@@ -209,6 +200,15 @@ Place Program::placeOf(Pos at, StringRef rule) const {
   return {nameOf(owner), uint64_t{at - owner.begin} * 4,
           decodes ? inst.info().name : llvm::formatv(".long {0:x8}", text.word(at)).str(),
           rule.str()};
+}
+
+bool Program::knowsEveryTarget() const {
+  return llvm::none_of(graph.irregular, [&](BlockId id) {
+    const Block &block = graph[id];
+    return block.role == Block::Role::live &&
+           (block.exit == isa::Class::invalid || (block.branches() && block.target == noBlock) ||
+            (block.hasTransfer() && graph.transferOf(block).unknown));
+  });
 }
 
 Error Program::checkDecodable() const {

@@ -4,8 +4,6 @@
 #include "rewriter/addresses/pc_reads.h"
 #include "rewriter/dataflow/modes.h"
 
-#include <memory>
-
 namespace restep::analysis {
 
 /// Why the code has to stay where it is.
@@ -24,8 +22,16 @@ struct Owner {
 
 class Program {
 public:
-  static Expected<std::unique_ptr<Program>> analyse(const object::CodeObject &object,
-                                                    unsigned jobs);
+  Program() = default;
+  Program(const Program &) = delete;
+  Program &operator=(const Program &) = delete;
+
+  // The analysis, in the order of its steps.
+  Error findBlocks(const object::CodeObject &object, const isa::Watchlist &watchlist,
+                   unsigned jobs);
+  void resolveJumps(unsigned jobs);
+  void groupFunctions(unsigned jobs) { functions = findFunctions(text, pcReads, graph, jobs); }
+  void solveModes(unsigned jobs) { modes.solve(text, graph, functions, jobs); }
 
   /// The instruction at `at`, with the banks in force there.
   isa::Inst decode(Pos at) const { return text.decode(at, modes.before(at).banks); }
@@ -57,6 +63,8 @@ public:
   Place placeOf(Pos at, StringRef rule = "") const;
   /// Refuses the object if execution can reach a word that is no instruction.
   Error checkDecodable() const;
+  /// Whether every call and jump that can execute goes to known places.
+  bool knowsEveryTarget() const;
 
   Text text;
   PcReads pcReads;
@@ -71,7 +79,6 @@ public:
   bool opensEveryEntry = false;
 
 private:
-  Error findControlFlow(unsigned jobs);
   void resolve(unsigned jobs);
   void openEntries(unsigned jobs);
   void findImmovable();

@@ -1,7 +1,7 @@
 // What checking found in an object, and what rewriting it costs. Nothing here refers to the input.
 #pragma once
 
-#include "target/rules.h"
+#include "rewriter/errata/list.h"
 
 #include <array>
 #include <string>

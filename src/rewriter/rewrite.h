@@ -7,15 +7,43 @@
 #include "rewriter/results.h"
 #include "support/e5m3.h"
 #include "support/image.h"
+#include "support/parallel.h"
 
 #include <functional>
 
 namespace restep::rewrite {
 
+class Policy;
+
+/// A function between two stages.
+struct Listing {
+  struct Line {
+    uint64_t address = 0;
+    std::vector<uint32_t> words; ///< Any number of instructions.
+    bool isAdded = false;
+    std::string note;
+  };
+
+  StringRef stage;
+  std::string function;
+  std::vector<Line> lines;
+};
+
+/// For looking into the pipeline. Its functions are called on the caller's thread.
+struct Observer {
+  std::function<void(StringRef stage, StageTime)> onStage;
+  /// After the stage of this name, `onListing` gets each function.
+  std::string listsAfter;
+  std::function<void(const Listing &)> onListing;
+};
+
+/// In the order in which they run.
+std::vector<std::string> stageNames();
+
 struct Options {
-  /// Unset: relocate where every code address is accounted for, and preserve otherwise.
+  /// Unset: relocate if the code can move, and preserve otherwise.
   std::optional<Layout> layout;
-  rules::RuleSet rules = rules::RuleSet::defaults();
+  rules::RuleSet rules = rules::defaultRules();
   E5m3Reading e5m3 = E5m3Reading::magnitude;
   unsigned jobs = 1; ///< 0: one for each core.
   /// Fill Findings::sites.
@@ -26,17 +54,10 @@ struct Options {
   /// both from its own copy.
   bool keepsScratchSize = false;
 
-  // What the Comgr front ends need.
-  /// One jump with an unknown target rules out padding, shared trampolines and moved runs, even
-  /// where every code address is accounted for.
-  bool distrustUnknownTargets = false;
-  /// Give each kernel without an entry prologue a stub that runs one and jumps to the old entry.
-  /// With no rules, this works on any gfx12.5 object.
-  bool entryStubs = false;
-  /// Clear multicast masks only in waves outside a cluster, as Comgr's strict mode does on B0.
-  bool maskOnlyOutsideClusters = false;
-  /// Told, a line at a time, what the analysis and the layout find.
-  std::function<void(StringRef)> log;
+  /// Fail if a stage breaks what the next relies on. It costs time, and is for testing restep.
+  bool checksInvariants = false;
+  Observer observer;
+  const Policy *policy = nullptr; ///< See policy.h.
 };
 
 struct Rewritten {

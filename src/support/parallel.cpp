@@ -3,12 +3,31 @@
 #include <llvm/Support/Threading.h>
 
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 namespace restep {
+
+namespace {
+
+/// The seconds that this thread has spent in loops of more than one item.
+thread_local double sharedSeconds = 0;
+
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+} // namespace
+
+StageTimer::StageTimer() : start(now()), sharedBefore(sharedSeconds) {}
+
+StageTime StageTimer::elapsed() const {
+  double seconds = now() - start;
+  return {seconds, seconds - (sharedSeconds - sharedBefore)};
+}
 
 unsigned workersFor(size_t count, unsigned jobs) {
   if (count <= 1)
@@ -58,6 +77,7 @@ Error parallelFor(size_t count, unsigned jobs,
     }
   };
 
+  const double start = now(), sharedBefore = sharedSeconds;
   {
     std::vector<std::jthread> threads;
     try {
@@ -68,6 +88,8 @@ Error parallelFor(size_t count, unsigned jobs,
     }
     work(0);
   }
+  if (count > 1)
+    sharedSeconds = sharedBefore + now() - start;
   if (exception)
     std::rethrow_exception(exception);
   return failure ? makeError(std::move(*failure)) : Error::success();

@@ -19,6 +19,21 @@ Error parallelFor(size_t count, unsigned jobs,
 void parallelDo(size_t count, unsigned jobs,
                 llvm::function_ref<void(size_t index, unsigned worker)> body);
 
+struct StageTime {
+  double seconds = 0;
+  double serialSeconds = 0; ///< Outside the loops that more threads would share.
+};
+
+/// Times what this thread does from now on.
+class StageTimer {
+public:
+  StageTimer();
+  StageTime elapsed() const;
+
+private:
+  double start, sharedBefore;
+};
+
 /// Shares threads among items of unequal size that can each use several.
 ///
 /// All items run in one loop, and each gets its share of the threads, rounded up. So one large item

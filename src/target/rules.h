@@ -1,4 +1,4 @@
-// Every rule, in one table.
+// The names of the rules: all that the rewriter and the checker share of them.
 #pragma once
 
 #include "support/bytes.h"
@@ -23,35 +23,15 @@ constexpr size_t ruleCount = std::size(ruleNames);
 
 constexpr StringRef nameOf(Rule rule) { return ruleNames[static_cast<size_t>(rule)]; }
 
-/// What an unfixed site does on A0.
-enum class Consequence : uint8_t { wrongResult, hang, fault, precaution };
-
-enum class Mode : uint8_t {
-  on,
-  option,  ///< Applied only when enabled.
-  warning, ///< Reported, and left as it is.
-};
-
-struct RuleInfo {
-  Rule rule;
-  StringRef name, trigger, action;
-  StringRef reason; ///< One sentence on why the rule exists.
-  Consequence consequence;
-  Mode mode;
-};
-
-ArrayRef<RuleInfo> allRules();
-const RuleInfo &infoOf(Rule rule);
-std::optional<Rule> ruleNamed(StringRef name);
-/// "wrong-result", "hang", "fault" or "precaution".
-StringRef nameOf(Consequence consequence);
-/// "on", "option" or "warning".
-StringRef nameOf(Mode mode);
+inline std::optional<Rule> ruleNamed(StringRef name) {
+  for (size_t index = 0; index < ruleCount; ++index)
+    if (ruleNames[index].equals_insensitive(name))
+      return static_cast<Rule>(index);
+  return std::nullopt;
+}
 
 class RuleSet {
 public:
-  /// The rules whose mode is `on`.
-  static RuleSet defaults();
   bool has(Rule rule) const { return bits[static_cast<size_t>(rule)]; }
   void set(Rule rule, bool enabled = true) { bits[static_cast<size_t>(rule)] = enabled; }
   uint64_t mask() const { return bits.to_ullong(); }

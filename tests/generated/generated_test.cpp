@@ -33,8 +33,8 @@ std::vector<unsigned> seeds(unsigned count) {
 rewrite::Options optionsFor(unsigned seed, Layout layout) {
   rewrite::Options options{.layout = layout};
   options.e5m3 = seed % 3 == 1 ? E5m3Reading::clamp : E5m3Reading::magnitude;
-  options.rules.set(rules::Rule::entryPrologue, seed % 5 == 2);
-  options.entryStubs = seed % 7 == 3;
+  options.rules.set(rules::Rule::entryPrologue, seed % 5 == 2 || seed % 7 == 3);
+  options.checksInvariants = true;
   return options;
 }
 

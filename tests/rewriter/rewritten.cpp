@@ -43,7 +43,9 @@ Emulation runPatterned(Bytes object, const Case &test, Stepping stepping) {
 
 Outcomes expectSameObject(ByteVector input, const Case &test) {
   Outcomes outcomes{std::move(input)};
-  outcomes.rewritten = must(rewrite::rewriteObject(outcomes.input, test.options));
+  rewrite::Options checked = test.options;
+  checked.checksInvariants = true;
+  outcomes.rewritten = must(rewrite::rewriteObject(outcomes.input, checked));
   outcomes.output = outcomes.rewritten.output.value().toBytes();
   EXPECT_TRUE(must(rewrite::checkObject(outcomes.output, test.options)).safe());
   EXPECT_FALSE(must(rewrite::rewriteObject(outcomes.output, test.options)).output);

@@ -7,6 +7,7 @@
 #include "frontends/cli/e5m3_argument.h"
 #include "frontends/cli/shared_flags.h"
 #include "frontends/cli/side_file.h"
+#include "frontends/cli/stage_flags.h"
 
 namespace restep::cli {
 namespace {
@@ -39,6 +40,7 @@ class RewriteCommand : public Command {
     arguments.option("--address-map", addressMap, "Write old and new code addresses as JSON")
         .valueName("FILE");
     arguments.flag("--all-kernels", view.allKernels, "List the cost of every kernel in every file");
+    stages.declare(arguments);
     declareJson(arguments, json);
   }
 
@@ -53,6 +55,7 @@ class RewriteCommand : public Command {
     TRY_ASSIGN(Reports reports, driver::rewritePath(request, options, tree.options()));
     printDiagnostics(reports.files);
     printReport(reports);
+    stages.printTimes();
     if (mapFile && (!reports.isOneFile || reports.status() == Status::ok))
       TRY(writeText(*mapFile,
                     [&](llvm::raw_ostream &out) { report::writeAddressMap(out, reports.files); }));
@@ -67,9 +70,10 @@ class RewriteCommand : public Command {
     return Error::success();
   }
 
-  Expected<driver::Options> chooseOptions() const {
+  Expected<driver::Options> chooseOptions() {
     driver::Options options{.rewrite = {.e5m3 = e5m3.reading(), .jobs = tree.jobs()},
                             .keepAddresses = !addressMap.empty()};
+    options.rewrite.observer = stages.observer();
     TRY_ASSIGN(options.rewrite.rules, ruleArguments.rules());
     if (!json)
       options.sampleLoops = cost::sampleLoops;
@@ -99,6 +103,7 @@ class RewriteCommand : public Command {
   E5m3Argument e5m3;
   RuleArguments ruleArguments;
   TreeArguments tree;
+  StageArguments stages;
 };
 
 } // namespace

@@ -1,5 +1,6 @@
-#include "target/rules.h"
+
 #include "frontends/cli/commands.h"
+#include "rewriter/errata/list.h"
 
 namespace restep::cli {
 namespace {

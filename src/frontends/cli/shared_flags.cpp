@@ -29,7 +29,7 @@ void RuleArguments::declare(Arguments &arguments) {
 }
 
 Expected<rules::RuleSet> RuleArguments::rules() const {
-  rules::RuleSet set = rules::RuleSet::defaults();
+  rules::RuleSet set = rules::defaultRules();
   for (StringRef list : names) {
     for (StringRef name : llvm::split(list, ',')) {
       TRY_ASSIGN(rules::Rule rule, parseRule(name));

@@ -6,7 +6,10 @@
 
 #include "frontends/comgr/boundary.h"
 #include "frontends/comgr/isa_name.h"
+#include "frontends/comgr/policy.h"
 #include "frontends/common/environment.h"
+
+#include <llvm/BinaryFormat/ELF.h>
 
 namespace restep::comgr {
 namespace {
@@ -38,29 +41,28 @@ Expected<Request> parseRequest(const char *source, const char *target,
   return request;
 }
 
-void chooseRules(const Request &request, rewrite::Options &options) {
+void chooseRules(const Request &request, rewrite::Options &options, Policy &policy) {
   options.rules = {};
   if (request.target.processor != "gfx1250")
     return;
   if (request.target.isB0.value_or(false)) {
-    options.maskOnlyOutsideClusters = request.flags & strictMode;
-    options.rules.set(Rule::tensorMask, options.maskOnlyOutsideClusters);
+    policy.maskOnlyOutsideClusters = request.flags & strictMode;
+    options.rules.set(Rule::tensorMask, policy.maskOnlyOutsideClusters);
   } else if (request.source.isB0.value_or(true)) {
-    options.rules = rules::RuleSet::defaults();
+    options.rules = rules::defaultRules();
   } else {
     options.rules.set(Rule::tensorMask);
     options.rules.set(Rule::clusterLoad);
   }
 }
 
-Expected<rewrite::Options> optionsFor(const Request &request) {
-  rewrite::Options options{.layout = rewrite::Layout::preserve, .e5m3 = E5m3Reading::clamp};
+Expected<rewrite::Options> optionsFor(const Request &request, Policy &policy) {
+  rewrite::Options options{.layout = rewrite::Layout::preserve,
+                           .e5m3 = E5m3Reading::clamp,
+                           .cautious = true,
+                           .policy = &policy};
   TRY(embed::readLayout(options.layout));
-  chooseRules(request, options);
-  options.distrustUnknownTargets = true;
-  options.entryStubs = request.flags & entryTrampolines;
-  if (isVerbose())
-    options.log = log;
+  chooseRules(request, options, policy);
   return options;
 }
 
@@ -78,13 +80,20 @@ void logResult(const rewrite::Rewritten &rewritten) {
 
 /// Nothing if the object stays as it is.
 Expected<std::optional<ByteVector>> rewriteFor(const Request &request, Bytes object) {
-  TRY_ASSIGN(rewrite::Options options, optionsFor(request));
+  Policy policy;
+  TRY_ASSIGN(rewrite::Options options, optionsFor(request, policy));
   TRY_ASSIGN(ObjectIsa isa, ObjectIsa::of(object));
   bool hasRules = options.rules.mask() != 0;
   if (hasRules ? isa.processor != "gfx1250" : !isGfx125(isa.processor))
     return badInput("the object is for {0}, not {1}", isa.processor, request.source.processor);
-  if (!hasRules && !options.entryStubs)
+  if (request.flags & entryTrampolines) {
+    options.rules.set(Rule::entryPrologue);
+    // A stub needs the old entry to stay, and a segment to go in.
+    policy.entryStubs = options.layout == rewrite::Layout::preserve &&
+                        load<llvm::ELF::Elf64_Ehdr>(object.data()).e_type != llvm::ELF::ET_REL;
+  } else if (!hasRules) {
     return std::nullopt;
+  }
 
   TRY_ASSIGN(rewrite::Rewritten rewritten, rewrite::rewriteObject(object, options));
   if (isVerbose())

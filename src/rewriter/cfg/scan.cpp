@@ -47,7 +47,7 @@ public:
     for (Pos at = begin; at < end;) {
       Pos base = at & ~63U, stop = std::min(base + chunkWords, end);
       std::fill_n(notes.begin(), llvm::alignTo(stop - base, 64), 0);
-      at += isa::sweep(text.bytesAt(at), stop - at, end - at, &notes[at - base]);
+      at += isa::sweep(text.bytesAt(at), stop - at, end - at, *text.watchlist, &notes[at - base]);
       for (Pos group = base; group < stop; group += 64)
         keep(group, &notes[group - base]);
     }
@@ -65,7 +65,8 @@ private:
       if (at > range.first && extendsRun(at, scanned.kind))
         starts ^= rest & -rest;
       else
-        addEvent({at, noPos, scanned.op, scanned.words, scanned.kind});
+        addEvent({at, noPos, scanned.op, scanned.words,
+                  scanned.kind == Class::plain ? Class::site : scanned.kind});
     }
     text.starts.setShared(group, starts);
     text.bankSwitches.setShared(group, bitsOf(notes, isa::noteSwitchesBanks));

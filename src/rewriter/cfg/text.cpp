@@ -6,9 +6,10 @@
 
 namespace restep::analysis {
 
-Expected<Text> Text::of(const object::CodeObject &object) {
+Expected<Text> Text::of(const object::CodeObject &object, const isa::Watchlist &watchlist) {
   Text text;
   text.object = &object;
+  text.watchlist = &watchlist;
   TRY(text.findSections());
   text.findSymbols();
   for (const object::Relocation &relocation : object.relocations) {

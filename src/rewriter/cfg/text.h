@@ -4,6 +4,7 @@
 #include "formats/elf/code_object.h"
 #include "rewriter/cfg/bitmap.h"
 #include "rewriter/isa/instruction.h"
+#include "rewriter/isa/sweep.h"
 
 #include <llvm/ADT/DenseSet.h>
 
@@ -41,7 +42,7 @@ struct CodeSymbol {
 
 class Text {
 public:
-  static Expected<Text> of(const object::CodeObject &object);
+  static Expected<Text> of(const object::CodeObject &object, const isa::Watchlist &watchlist);
 
   const CodeSection &sectionOf(Pos at) const {
     if (sections.size() == 1)
@@ -65,6 +66,12 @@ public:
     return isa::decode(bytesAt(at), limit() - at, banks);
   }
 
+  /// Whether a scan from `at` would stop there for some rule.
+  bool mayBeSite(Pos at) const {
+    isa::Scanned scanned = isa::scan(bytesAt(at), limit() - at);
+    return scanned.kind >= isa::Class::modeWrite || watchlist->has(scanned.op);
+  }
+
   ArrayRef<Event> eventsIn(Pos begin, Pos end) const;
   /// The symbols that begin in this range.
   ArrayRef<CodeSymbol> symbolsIn(Pos begin, Pos end) const;
@@ -78,6 +85,7 @@ public:
   std::optional<uint64_t> pointerAt(uint64_t address) const;
 
   const object::CodeObject *object = nullptr;
+  const isa::Watchlist *watchlist = nullptr;
   std::vector<CodeSection> sections;          ///< By position.
   std::vector<CodeSection> sectionsByAddress; ///< The same ones.
   std::vector<CodeSymbol> symbols;            ///< By position, kernels first.

@@ -51,7 +51,8 @@ Liveness::Effect Liveness::effectOf(BlockId block, Pos from,
                       [&](Pos, const isa::Inst &inst) { decoded.push_back(inst); });
   Effect effect;
   for (const isa::Inst &inst : llvm::reverse(decoded)) {
-    bool isMarked = marks && inst.info().kind != isa::Class::plain && inst.op != isa::Op::s_clause;
+    bool isMarked = marks && inst.op != isa::Op::s_clause &&
+                    (inst.info().kind != isa::Class::plain || program.text.watchlist->has(inst.op));
     if (isMarked)
       marks->emplace_back(at, effect);
     if (inst.family() != isa::Family::sopp || inst.info().traits)

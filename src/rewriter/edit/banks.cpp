@@ -2,7 +2,7 @@
 
 #include "rewriter/isa/encode.h"
 
-namespace restep::hazards {
+namespace restep::edit {
 namespace {
 
 using isa::Banks;
@@ -57,4 +57,4 @@ bool addBankSwitches(llvm::SmallVectorImpl<Inst> &code, Banks current) {
   return true;
 }
 
-} // namespace restep::hazards
+} // namespace restep::edit

@@ -1,57 +1,47 @@
 #include "rewriter/edit/replacement.h"
 
-#include "rewriter/errata/control.h"
-#include "rewriter/errata/conversion.h"
-#include "rewriter/errata/matrix.h"
-#include "rewriter/errata/memory.h"
-#include "rewriter/errata/multicast.h"
+#include "rewriter/edit/banks.h"
+#include "rewriter/edit/waits.h"
 
-namespace restep::rules {
+namespace restep::edit {
 namespace {
 
-Error dispatch(Rule rule, Replacement &site) {
-  switch (rule) {
-  case Rule::clause:
-  case Rule::sethalt: site.emit(isa::Op::s_nop); return Error::success();
-  case Rule::ds2addr: return splitPairedAccess(site);
-  case Rule::dsAddtid: return addLaneAddress(site);
-  case Rule::flatScratchBase: return replaceScratchBase(site);
-  case Rule::clusterLoad: return clearClusterMask(site);
-  case Rule::tensorMask: return clearTensorMask(site);
-  case Rule::e5m3Unpack: return unpackE5m3(site);
-  case Rule::e5m3Pack: return packE5m3(site);
-  case Rule::e5m3Sr: return packE5m3Stochastically(site);
-  case Rule::cvtScaleBlock16: return refuse("A0 has no block-16 scales for this conversion");
-  case Rule::wmmaScaleSrc2: return setUnusedScaleField(site);
-  case Rule::wmmaScaleWrap: return addNeutralScale(site);
-  case Rule::wmmaK128F32: return replaceK128F32(site);
-  case Rule::wmmaK128F16: return replaceK128F16(site);
-  case Rule::wmmaM32: return splitM32(site);
-  case Rule::barrierIsFirst: return dropIsFirst(site);
-  case Rule::setregMode: return padModeWrite(site);
-  case Rule::monitorSleep: return drainBeforeSleep(site);
-  case Rule::addPc: return replaceAddPc(site);
-  case Rule::entryPrologue: return addPrologue(site);
-  case Rule::wmmaScale16:
-  case Rule::wmmaSpacing:
-  case Rule::wmmaCompletion:
-  case Rule::barrierState:
-  case Rule::revisionTag: break;
-  }
-  return refuse("this rule replaces no instruction");
+Error refuseUnknownBanks(const Replacement &site) {
+  Pos write = site.program.modes.findUnknownBankWrite(site.at);
+  if (write == analysis::noPos)
+    return refuse("it needs a VGPR bank that differs between the paths that lead here");
+  Place place = site.program.placeOf(write);
+  return refuse("it needs the VGPR banks, which the write of MODE at {0}+{1:x} leaves unknown",
+                place.function, place.offset);
+}
+
+/// Whether the code could meet a hazard that the original could not.
+bool reachesFurther(const Replacement &site) {
+  bool wasMemory = isa::isMemory(site.original.family());
+  return site.scratch.hasLent() || llvm::any_of(site.code, [&](const isa::Inst &inst) {
+           return inst.family() != isa::Family::sopp && isa::isMemory(inst.family()) != wasMemory;
+         });
 }
 
 } // namespace
 
-Error apply(Rule rule, Replacement &site) {
-  TRY(dispatch(rule, site));
-  if (!site.scratch.failure.empty())
-    return refuse("{0}", site.scratch.failure);
-  if (!site.keepsOriginal && site.program.text.relocationIn(site.at, site.at + site.original.size))
+Error Replacement::make(Rule rule) {
+  if (!scratch.failure.empty())
+    return refuse("{0}", scratch.failure);
+  if (keepsOriginal)
+    return pass.function.insert({at}, code, rule), Error::success();
+  if (program.text.relocationIn(at, at + original.size))
     return refuse("a relocation patches the instruction");
-  site.code.insert(site.code.begin(), site.scratch.saves.begin(), site.scratch.saves.end());
-  site.code.append(site.scratch.restores.rbegin(), site.scratch.restores.rend());
+
+  code.insert(code.begin(), scratch.saves.begin(), scratch.saves.end());
+  code.append(scratch.restores.rbegin(), scratch.restores.rend());
+  const bool needsWaits = reachesFurther(*this);
+  if (!addBankSwitches(code, modes.banks))
+    return refuseUnknownBanks(*this);
+  if (needsWaits)
+    addWaits(code, original, scratch.inFlight(), analysis::softwareCounters(modes));
+  pass.function.replace(pass.function.lastOf(at), code, rule);
   return Error::success();
 }
 
-} // namespace restep::rules
+} // namespace restep::edit

@@ -1,21 +1,19 @@
 // What a rule works with: the instruction, scratch registers, and a list to add code to.
 //
-// Rules name physical registers and never wait for them. `hazards` adds bank switches and waits.
+// Rules name physical registers and never wait for them. Saves, bank switches and waits are added
+// when the replacement is made.
 #pragma once
 
-#include "rewriter/edit/scratch.h"
-#include "rewriter/errata/sites.h"
-#include "rewriter/isa/encode.h"
+#include "rewriter/edit/pass.h"
 
-namespace restep::rules {
+namespace restep::edit {
 
 class Replacement {
 public:
-  Replacement(analysis::Registers &registers, const Settings &settings, Pos at,
-              analysis::Resources &needs)
-      : program(registers.program), settings(settings), at(at), modes(program.modes.before(at)),
-        original(program.text.decode(at, modes.banks)), scratch(registers, at, needs),
-        liveness(registers.liveness) {
+  Replacement(Pass &pass, Pos at)
+      : program(pass.program), settings(pass.settings), at(at), modes(program.modes.before(at)),
+        original(program.text.decode(at, modes.banks)), scratch(pass.registers, at, pass.needs),
+        pass(pass) {
     scratch.exclude(original);
   }
 
@@ -25,12 +23,15 @@ public:
   }
 
   bool isLiveBefore(const isa::Operand &registers) {
-    return liveness.before(at).active.overlaps(registers);
+    return pass.registers.liveness.before(at).active.overlaps(registers);
   }
   bool isLiveAfter(const isa::Operand &registers) {
-    return liveness.before(program.graph.blockAt(at), at + original.size)
+    return pass.registers.liveness.before(program.graph.blockAt(at), at + original.size)
         .active.overlaps(registers);
   }
+
+  /// Completes the code, and puts it in the function.
+  Error make(Rule rule);
 
   const analysis::Program &program;
   const Settings &settings;
@@ -39,14 +40,11 @@ public:
   const isa::Inst original;
   analysis::Scratch scratch;
   llvm::SmallVector<isa::Inst, 8> code;
-  /// The code goes in front of the original, which stays.
+  /// The code goes in front of the original, which stays. It is complete as the rule wrote it.
   bool keepsOriginal = false;
 
 private:
-  analysis::Liveness &liveness;
+  Pass &pass;
 };
 
-/// Runs the rule, and wraps its code in whatever saves and restores its scratch registers.
-Error apply(Rule rule, Replacement &site);
-
-} // namespace restep::rules
+} // namespace restep::edit

@@ -4,14 +4,16 @@
 // whatever else it touches, and must leave nothing in flight that the original would not have.
 #pragma once
 
-#include "rewriter/edit/replacement.h"
+#include "rewriter/dataflow/in_flight.h"
 
-namespace restep::hazards {
+namespace restep::edit {
 
-/// Adds bank switches and waits to a replacement, and only those that it needs.
-Error legalize(rules::Replacement &site);
+/// Adds to the code that replaces `original` the waits that it needs, given what is in flight
+/// before it and the counters that software must wait for.
+void addWaits(llvm::SmallVectorImpl<isa::Inst> &code, const isa::Inst &original,
+              analysis::InFlight inFlight, analysis::CounterMask counters);
 
 /// The instructions that bring each of `counters` to 0.
 llvm::SmallVector<isa::Inst, 0> waitsFor(analysis::CounterMask counters);
 
-} // namespace restep::hazards
+} // namespace restep::edit

@@ -1,20 +1,52 @@
 #include "rewriter/errata/multicast.h"
 
-namespace restep::rules {
+namespace restep::errata {
 namespace {
 
-using isa::imm;
-using isa::Inst;
-using isa::Op;
-using isa::Operand;
+bool mayWrite(const Inst &inst, const Operand &mask) {
+  return llvm::any_of(isa::Uses(inst), [&](const isa::Use &use) {
+    return use.writes() && (use.registers.mayOverlap(mask) || inst.has(isa::indexed));
+  });
+}
 
-constexpr isa::HardwareField clusterId = {28, 6, 4};
+/// What was found for the load at `at`, at which the walk from the next one can stop.
+struct Verdict {
+  uint16_t mask = 0;
+  Pos at = analysis::noPos;
+  bool isClear = false;
+};
+
+bool isClear(const analysis::Program &program, const Operand &mask, Pos at, const Verdict &earlier,
+             ClearTest clears) {
+  const analysis::Graph &graph = program.graph;
+  analysis::BlockId block = graph.blockAt(at);
+  // Only dead code can lead round in a circle.
+  for (size_t steps = 0; steps < graph.blocks.size(); ++steps) {
+    if (program.mayLandAt(graph[block].begin) || graph[block].isRun())
+      return false;
+    bool meetsEarlier = earlier.at >= graph[block].begin && earlier.at < at;
+    Pos floor = meetsEarlier ? earlier.at : graph[block].begin;
+    while ((at = program.text.sgprWriters.previous(floor, at)) != analysis::noPos)
+      if (mayWrite(program.text.decode(at), mask))
+        return clears(program.text, at);
+    if (meetsEarlier)
+      return earlier.isClear;
+    block = graph.onlyPredecessor(block);
+    if (block == analysis::noBlock)
+      return false;
+    at = graph[block].end;
+  }
+  return false;
+}
+
+} // namespace
 
 Operand maskOf(const Inst &load) {
   return load.op == Op::tensor_load_to_lds ? load.operand(1)[0] : isa::m0;
 }
 
-bool clearsLowHalf(const Inst &inst) {
+bool clearsMask(const analysis::Text &text, Pos at) {
+  const Inst inst = text.decode(at);
   auto isZeroBelow = [&](unsigned index) {
     return !(inst.operand(index).constant().value_or(1) & 0xffff);
   };
@@ -29,85 +61,21 @@ bool clearsLowHalf(const Inst &inst) {
   }
 }
 
-bool mayWrite(const Inst &inst, const Operand &mask) {
-  return llvm::any_of(isa::Uses(inst), [&](const isa::Use &use) {
-    return use.writes() && (use.registers.mayOverlap(mask) || inst.has(isa::indexed));
+void keepUncleared(const analysis::Program &program, std::vector<Pos> &loads, ClearTest clears) {
+  llvm::SmallVector<Verdict, 2> verdicts;
+  llvm::erase_if(loads, [&](Pos at) {
+    Operand mask = maskOf(program.text.decode(at));
+    if (mask.code == isa::code::null)
+      return true;
+    Verdict *verdict = std::ranges::find(verdicts, mask.code, &Verdict::mask);
+    if (verdict == verdicts.end())
+      verdict = &verdicts.emplace_back(Verdict{mask.code});
+    *verdict = {mask.code, at, isClear(program, mask, at, *verdict, clears)};
+    return verdict->isClear;
   });
 }
 
-/// Multiplies the mask by 1 in a cluster and by 0 outside one, leaving SCC alone.
-void clearOutsideClusters(Replacement &site, const Operand &mask) {
-  Operand factor = site.scratch.sgprs();
-  site.emit(isa::withImm16(Op::s_getreg_b32, clusterId.encoded(), {factor}));
-  site.emit(Op::s_mul_i32, {factor, factor, imm(-1)});
-  site.emit(Op::s_mul_hi_u32, {factor, factor, imm(2)});
-  site.emit(Op::s_mul_i32, {factor, factor, mask});
-  site.emit(Op::s_pack_lh_b32_b16, {mask, factor, mask});
-}
-
-bool endsClearOutsideClusters(const analysis::Text &text, Pos at) {
-  constexpr Op sequence[] = {Op::s_pack_lh_b32_b16, Op::s_mul_i32, Op::s_mul_hi_u32, Op::s_mul_i32,
-                             Op::s_getreg_b32};
-  Inst inst;
-  for (Op op : sequence) {
-    inst = at == analysis::noPos ? Inst() : text.decode(at);
-    if (inst.op != op)
-      return false;
-    at = text.sgprWriters.previous(0, at);
-  }
-  return inst.imm16() == clusterId.encoded();
-}
-
-} // namespace
-
-bool MulticastMasks::isClear(const Operand &mask, Pos at, const Verdict &earlier) const {
-  const analysis::Graph &graph = program.graph;
-  analysis::BlockId block = graph.blockAt(at);
-  // Only dead code can lead round in a circle.
-  for (size_t steps = 0; steps < graph.blocks.size(); ++steps) {
-    if (program.mayLandAt(graph[block].begin) || graph[block].isRun())
-      return false;
-    bool meetsEarlier = earlier.at >= graph[block].begin && earlier.at < at;
-    Pos floor = meetsEarlier ? earlier.at : graph[block].begin;
-    while ((at = program.text.sgprWriters.previous(floor, at)) != analysis::noPos)
-      if (Inst inst = program.text.decode(at); mayWrite(inst, mask))
-        return clearsLowHalf(inst) ||
-               (settings.maskOnlyOutsideClusters && endsClearOutsideClusters(program.text, at));
-    if (meetsEarlier)
-      return earlier.isClear;
-    block = graph.onlyPredecessor(block);
-    if (block == analysis::noBlock)
-      return false;
-    at = graph[block].end;
-  }
-  return false;
-}
-
-bool MulticastMasks::mayMulticast(const Inst &load, Pos at) {
-  Operand mask = maskOf(load);
-  if (mask.code == isa::code::null)
-    return false;
-  Verdict *verdict = std::ranges::find(verdicts, mask.code, &Verdict::mask);
-  if (verdict == verdicts.end())
-    verdict = &verdicts.emplace_back(Verdict{mask.code, analysis::noPos});
-  *verdict = {mask.code, at, isClear(mask, at, *verdict)};
-  return !verdict->isClear;
-}
-
-Error clearClusterMask(Replacement &site) {
-  std::optional<Operand> saved;
-  if (site.isLiveAfter(isa::m0))
-    site.emit(Op::s_mov_b32, {saved.emplace(site.scratch.sgprs()), isa::m0});
-  site.emit(Op::s_mov_b32, {isa::m0, imm(0)});
-  site.emit(site.original);
-  // A replay would read M0 again, whoever writes it next.
-  site.emit(isa::waitFor(isa::Counter::translation));
-  if (saved)
-    site.emit(Op::s_mov_b32, {isa::m0, *saved});
-  return Error::success();
-}
-
-Error clearTensorMask(Replacement &site) {
+Error withTensorMask(Replacement &site, void (*clear)(Replacement &, const Operand &mask)) {
   Operand mask = maskOf(site.original);
   if (mask.code >= isa::sgprCount)
     return refuse("its mask is in a register that a kernel cannot write");
@@ -118,14 +86,11 @@ Error clearTensorMask(Replacement &site) {
   std::optional<Operand> saved;
   if (site.isLiveAfter(mask))
     site.emit(Op::s_mov_b32, {saved.emplace(site.scratch.sgprs()), mask});
-  if (site.settings.maskOnlyOutsideClusters)
-    clearOutsideClusters(site, mask);
-  else
-    site.emit(Op::s_pack_hh_b32_b16, {mask, imm(0), mask});
+  clear(site, mask);
   site.emit(site.original);
   if (saved)
     site.emit(Op::s_mov_b32, {mask, *saved});
   return Error::success();
 }
 
-} // namespace restep::rules
+} // namespace restep::errata

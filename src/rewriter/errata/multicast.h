@@ -1,34 +1,21 @@
-// Cluster and tensor loads, whose 16-bit multicast masks must be zero on A0.
+// What cluster and tensor loads share: a 16-bit multicast mask, which must be zero on A0.
 #pragma once
 
-#include "rewriter/edit/replacement.h"
+#include "rewriter/errata/erratum.h"
 
-namespace restep::rules {
+namespace restep::errata {
 
-/// Finds the loads whose masks are already cleared, by code that no branch can bypass.
-class MulticastMasks {
-public:
-  MulticastMasks(const analysis::Program &program, const Settings &settings)
-      : program(program), settings(settings) {}
+/// The SGPR whose low half is the mask.
+Operand maskOf(const Inst &load);
 
-  bool mayMulticast(const isa::Inst &load, Pos at);
+/// Whether the write at `at` leaves a mask zero.
+using ClearTest = bool (*)(const analysis::Text &text, Pos at);
+bool clearsMask(const analysis::Text &text, Pos at);
 
-private:
-  struct Verdict {
-    uint16_t mask = 0;
-    Pos at = 0;
-    bool isClear = false;
-  };
+/// Drops the loads whose masks are already cleared, by code that no branch can bypass.
+void keepUncleared(const analysis::Program &program, std::vector<Pos> &loads, ClearTest clears);
 
-  bool isClear(const isa::Operand &mask, Pos at, const Verdict &earlier) const;
+/// Runs a tensor load after `clear(site, mask)`, and restores the mask if it is live.
+Error withTensorMask(Replacement &site, void (*clear)(Replacement &, const Operand &mask));
 
-  const analysis::Program &program;
-  const Settings &settings;
-  /// The latest for each register, at which the next walk can stop.
-  llvm::SmallVector<Verdict, 2> verdicts;
-};
-
-Error clearClusterMask(Replacement &site);
-Error clearTensorMask(Replacement &site);
-
-} // namespace restep::rules
+} // namespace restep::errata

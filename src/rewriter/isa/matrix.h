@@ -21,6 +21,11 @@ std::array<Operand, 2> scalesOf(const Inst &wmma);
 inline bool isWmma(const Inst &inst) {
   return inst.info().kind == Class::matrix && inst.fields().size() == 4;
 }
+/// D, A, B, and C or the sparse index.
+using WmmaOperands = std::array<Operand, 4>;
+inline WmmaOperands wmmaOperandsOf(const Inst &wmma) {
+  return {wmma.operand(0), wmma.operand(1), wmma.operand(2), wmma.operand(3)};
+}
 inline bool isSparse(const Inst &inst) { return inst.fields()[0].access == Access::merge; }
 
 /// Clears the hints that A or B is the same as in the adjacent WMMA. Returns whether any was

@@ -14,6 +14,7 @@ namespace restep::isa {
 
 extern const FamilyTable families;
 extern const ScanEntry scanEntries[];
+extern const size_t scanEntryCount;
 extern const std::array<uint8_t, 512> sourceMarks;
 
 constexpr size_t longestWords = 4;
@@ -26,11 +27,11 @@ struct Scanned {
 
 /// The table rows of the instruction at `at`, of which it reads eight bytes.
 struct Lookup {
-  explicit Lookup(const uint8_t *at)
+  explicit Lookup(const uint8_t *at, const ScanEntry *entries = scanEntries)
       : head(load<uint64_t>(at)), row(static_cast<uint32_t>(head) >> 23),
-        entry(scanEntries[families.firstEntry[row] +
-                          (static_cast<uint32_t>(head) >> families.opcodeShift[row] &
-                           families.opcodeMask[row])]) {}
+        entry(entries[families.firstEntry[row] +
+                      (static_cast<uint32_t>(head) >> families.opcodeShift[row] &
+                       families.opcodeMask[row])]) {}
 
   /// If not, ask scanSlowly().
   bool isEnough() const { return !families.mayHaveMarks(row, head) && entry.notes; }

@@ -77,7 +77,7 @@ enum Trait : uint32_t {
   atomic = 1 << 10,
   ownLiteral = 1 << 11, ///< Always followed by a literal that no source field asks for.
   takesDpp = 1 << 12,
-  blockScaled = 1 << 13, ///< v_cvt_scale_pk*, with a scale_sel.
+
   prefetch = 1 << 14,
   copies = 1 << 15,          ///< The result is one of the sources, unchanged.
   secondCopies = 1 << 16,    ///< The same, of a dual instruction's second half.
@@ -105,7 +105,7 @@ enum class Class : uint8_t {
   pcPrefetch,
   modeWrite, ///< Of MODE or another hardware register.
   matrix,    ///< WMMA, SWMMAC or a scale prefix.
-  site,      ///< May be a site of some rule.
+  site,      ///< On a Watchlist, or a 64-bit read of the scratch base. No opcode is of this class.
 };
 
 constexpr unsigned maxFields = 8;

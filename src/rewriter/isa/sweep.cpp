@@ -1,7 +1,5 @@
 #include "rewriter/isa/sweep.h"
 
-#include "rewriter/isa/scanner.h"
-
 #include <algorithm>
 
 namespace restep::isa {
@@ -11,12 +9,13 @@ constexpr size_t chainCount = 4, shortestChain = 16;
 
 class Sweeper {
 public:
-  Sweeper(const uint8_t *code, size_t availableWords, uint8_t *notes)
-      : code(code), availableWords(availableWords), notes(notes) {}
+  Sweeper(const uint8_t *code, size_t availableWords, const Watchlist &watchlist, uint8_t *notes)
+      : code(code), availableWords(availableWords), watchlist(watchlist),
+        entries(watchlist.entries.data()), notes(notes) {}
 
   /// The longest instruction must fit at `at`. Returns the next start.
   [[gnu::always_inline]] size_t step(size_t at) const {
-    Lookup found(code + at * 4);
+    Lookup found(code + at * 4, entries);
     if (!found.isEnough()) [[unlikely]]
       return stepSlowly(at);
     notes[at] = found.entry.notes;
@@ -25,7 +24,7 @@ public:
 
   [[gnu::always_inline]] size_t stepSlowly(size_t at) const {
     Scanned scanned = scanSlowly(code + at * 4, availableWords - at);
-    notes[at] = notesOf(infoOf(scanned.op), scanned.kind);
+    notes[at] = notesOf(infoOf(scanned.op), watchlist.has(scanned.op) ? Class::site : scanned.kind);
     return at + scanned.words;
   }
 
@@ -71,13 +70,24 @@ private:
 
   const uint8_t *code;
   size_t availableWords;
+  const Watchlist &watchlist;
+  const ScanEntry *entries;
   uint8_t *notes;
 };
 
 } // namespace
 
-size_t sweep(const uint8_t *code, size_t words, size_t availableWords, uint8_t *notes) {
-  const Sweeper sweeper(code, availableWords, notes);
+void Watchlist::add(Op op) {
+  watched[static_cast<size_t>(op)] = true;
+  const uint64_t head = infoOf(op).encoding;
+  const Lookup found(reinterpret_cast<const uint8_t *>(&head));
+  if (ScanEntry &entry = entries[&found.entry - scanEntries]; entry.notes)
+    entry.notes |= noteNotPlain;
+}
+
+size_t sweep(const uint8_t *code, size_t words, size_t availableWords, const Watchlist &watchlist,
+             uint8_t *notes) {
+  const Sweeper sweeper(code, availableWords, watchlist, notes);
   size_t roomy = std::min(words, availableWords - std::min(availableWords, longestWords - 1));
   size_t at = roomy >= chainCount * shortestChain ? sweeper.runChains(roomy / chainCount) : 0;
   while (at < roomy)

@@ -35,8 +35,8 @@ std::optional<FarJump> FarJumps::before(Pos at, bool tryHard) {
     }
     if (pair) {
       analysis::CounterEffects getPc(isa::make(Op::s_get_pc_i64, {*pair}));
-      return FarJump{*pair, hazards::waitsFor(scratch.inFlight().blocking(getPc) &
-                                              analysis::softwareCounters(scratch.modes()))};
+      return FarJump{*pair, edit::waitsFor(scratch.inFlight().blocking(getPc) &
+                                           analysis::softwareCounters(scratch.modes()))};
     }
     if (!tryHard)
       break;

@@ -4,7 +4,8 @@
 
 #include "formats/elf/writer.h"
 #include "rewriter/dataflow/headroom.h"
-#include "rewriter/edit/edits.h"
+#include "rewriter/edit/function.h"
+#include "rewriter/layout/splices.h"
 
 namespace restep::layout {
 
@@ -21,12 +22,12 @@ struct Job {
   analysis::Headrooms &headrooms;
   unsigned jobs = 1;
   /// Each has one item for each function.
-  ArrayRef<rules::Edits> edits;
+  ArrayRef<edit::Function> functions;
   llvm::MutableArrayRef<analysis::Resources> needs;
   llvm::MutableArrayRef<Overhead> overheads;
 };
 
-/// Puts edits inline and moves the code after them. Every code address must be accounted for.
+/// Puts edits inline and moves the code after them. The program must not be immovable.
 Expected<object::ObjectChanges> relocate(const Job &job);
 
 struct PreserveOptions {
@@ -34,9 +35,10 @@ struct PreserveOptions {
   bool knowsEveryTarget = false;
   /// Padding holds only gateways, and code moves only where those do not serve.
   bool prefersGateways = false;
-  /// The kernels that get a stub with the entry prologue, in order.
-  std::vector<uint32_t> entryStubs;
-  llvm::function_ref<void(StringRef)> log;
+  /// Each site of entry-prologue gets a stub that runs the prologue and jumps to the old entry.
+  bool entryStubs = false;
+  /// Told how many gateways are shared, and by how many sites, if any are.
+  void (*onGateways)(size_t gateways, size_t sites) = nullptr;
 };
 
 /// Leaves every instruction at its address, and runs edits that do not fit in trampolines.

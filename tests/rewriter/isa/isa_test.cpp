@@ -194,6 +194,9 @@ TEST(Scanner, RejectsOnlyWhatAssemblersDoNotProduce) {
 
 TEST(Sweep, FindsWhatOneScanAfterAnotherFinds) {
   std::mt19937 random(4);
+  Watchlist watchlist;
+  for (size_t op = 2; op < opCount; op += 7)
+    watchlist.add(static_cast<Op>(op));
   for (int round = 0; round < 300; ++round) {
     // A run of this word is a valid program in either step, so a wrong guess never recovers.
     constexpr uint32_t ownLiteral = 0xbe8000ff;
@@ -210,9 +213,10 @@ TEST(Sweep, FindsWhatOneScanAfterAnotherFinds) {
     std::vector<uint8_t> expected(words), notes(words);
     for (Scanned scanned; next < words; next += scanned.words) {
       scanned = scan(bytes + 4 * next, available - next);
-      expected[next] = notesOf(infoOf(scanned.op), scanned.kind);
+      expected[next] =
+          notesOf(infoOf(scanned.op), watchlist.has(scanned.op) ? Class::site : scanned.kind);
     }
-    ASSERT_EQ(sweep(bytes, words, available, notes.data()), next) << round;
+    ASSERT_EQ(sweep(bytes, words, available, watchlist, notes.data()), next) << round;
     ASSERT_EQ(notes, expected) << round;
   }
 }

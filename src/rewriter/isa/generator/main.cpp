@@ -112,7 +112,9 @@ void writeTables(std::ostream &out, const Tables &tables) {
     out << "{" << entry.op << ", " << entry.slowMarks << ", Class(" << int(entry.kind) << "), "
         << +entry.notes << "},\n";
 
-  out << "};\nconst FamilyTable families = {\n";
+  out << "};\nconst size_t scanEntryCount = " << tables.entries.size() << ";\n";
+
+  out << "const FamilyTable families = {\n";
   const auto &[flipped, tops, ones, carries, words, firstEntry, opcodeMask, opcodeShift,
                sourceShift, sourceMask, sourceCount] = tables.families;
   auto write = [&](const auto &...columns) { (writeColumn(out, columns), ...); };

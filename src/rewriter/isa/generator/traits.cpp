@@ -27,7 +27,7 @@ constexpr std::pair<const char *, Trait> traitPatterns[] = {
     {"_atomic_", atomic},
     {"^v_wmma_.*_(fp8|bf8|f8f6f4|f4$)", narrowFloatWmma},
     {"^v_(wmma|swmmac)_i32", integerWmma},
-    {"^v_cvt_scale_pk", blockScaled},
+
     {"prefetch|^s_atc_probe", prefetch},
     {"^s_set_vgpr_msb$", switchesBanks},
     {"^v_wmma_f32_16x16x128_f8f6f4$", countsVary},
@@ -46,10 +46,6 @@ constexpr std::pair<const char *, Class> classPatterns[] = {
     {"^s_get_pc_i64$", Class::getPc},
     {"_pc_rel$", Class::pcPrefetch},
     {"^v_(wmma|swmmac)_", Class::matrix},
-    {"^ds_.*_(2addr|addtid)_|^cluster_load_|^tensor_load_to_lds$|^global_prefetch_b8$",
-     Class::site},
-    {"^v_cvt_(pk_fp8_f32|sr_fp8_f32|f32_fp8_e64|pk_fp8_f16)$|^v_cvt_scale_pk", Class::site},
-    {"^s_(clause|sethalt|monitor_sleep|get_barrier_state|barrier_signal_isfirst)$", Class::site},
     {"^s_(setreg_.*|round_mode|denorm_mode)$", Class::modeWrite},
 };
 

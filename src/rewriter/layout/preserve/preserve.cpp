@@ -11,12 +11,12 @@ using analysis::CodeSection;
 
 void patchInPlace(const Job &job, uint32_t function, const Regions &regions, Patches &patches) {
   const analysis::Text &text = job.program.text;
-  const rules::Edits &edits = job.edits[function];
-  for (const rules::Edit &edit : edits.list) {
+  const edit::Function &edited = job.functions[function];
+  for (const edit::Edit &edit : edited.edits()) {
     if (!fitsInPlace(job, edit) || regions.covers(edit.at))
       continue;
-    Words words = wordsOf(edits.codeOf(edit));
-    if (!edit.count) {
+    Words words = wordsOf(edited.codeOf(edit));
+    if (edit.isMark()) {
       uint64_t target = text.addressOf(text.eventsIn(edit.at, edit.at + 1)[0].target);
       append(words, isa::branch(isa::Op::s_branch, target - (text.addressOf(edit.at) + 4)));
     }
@@ -71,8 +71,12 @@ Expected<ByteVector> patchSections(const Job &job, const PreserveOptions &option
   TRY(Router(job, options, changes, patches, regions, holes).route(pending));
   for (uint32_t function : functions)
     patchInPlace(job, function, regions, patches);
-  for (uint32_t kernel : options.entryStubs)
-    addEntryStub(job, kernel, patches, changes);
+  if (options.entryStubs)
+    for (const analysis::CodeSymbol &symbol : job.program.text.symbols)
+      if (symbol.kind == analysis::CodeSymbol::Kind::kernel &&
+          std::ranges::binary_search(job.functions[job.program.functionIndexAt(symbol.begin)].sites,
+                                     edit::Site{symbol.begin, rules::Rule::entryPrologue}))
+        addEntryStub(job, symbol.kernel, patches, changes);
   for (const CodeSection &section : sections)
     changes.code.push_back({section.index, patches.imageOf(section)});
   return patches.takePool();

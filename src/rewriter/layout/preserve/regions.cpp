@@ -17,10 +17,9 @@ constexpr BlockId searchBlocks = 48;
 
 } // namespace
 
-bool fitsInPlace(const Job &job, const rules::Edit &edit) {
-  if (edit.count)
+bool fitsInPlace(const Job &job, const edit::Edit &edit) {
+  if (!edit.isMark())
     return edit.words <= edit.replacedWords;
-  // An edit with no code marks an s_add_pc_i64.
   const analysis::Text &text = job.program.text;
   return isa::branchReaches(text.addressOf(text.eventsIn(edit.at, edit.at + 1)[0].target) -
                             (text.addressOf(edit.at) + 4));
@@ -42,9 +41,8 @@ void Regions::set(Region region) {
 bool Regions::isMovable(Pos at) const {
   isa::Inst inst = job.program.text.decode(at);
   Class kind = inst.info().kind;
-  bool isOrdinary = kind == Class::plain || kind == Class::site || kind == Class::matrix ||
-                    kind == Class::modeWrite || kind == Class::conditionalBranch ||
-                    kind == Class::branch || kind == Class::end;
+  bool isOrdinary = kind == Class::plain || kind == Class::matrix || kind == Class::modeWrite ||
+                    kind == Class::conditionalBranch || kind == Class::branch || kind == Class::end;
   return isOrdinary && !covers(at) && !job.program.text.relocationIn(at, at + inst.size);
 }
 
@@ -75,9 +73,9 @@ bool Regions::isBoundary(Pos at) const {
 
 std::vector<Region> Regions::addFor(uint32_t function) {
   const analysis::Text &text = job.program.text;
-  const rules::Edits &edits = job.edits[function];
+  const edit::Function &edited = job.functions[function];
   std::vector<Region> added;
-  for (const rules::Edit &edit : edits.list) {
+  for (const edit::Edit &edit : edited.edits()) {
     if (fitsInPlace(job, edit))
       continue;
     Pos end = edit.at + text.decode(edit.at).size;

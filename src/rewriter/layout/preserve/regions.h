@@ -14,7 +14,7 @@ struct Region {
 };
 
 /// Whether the edit needs no more room than the instruction that it replaces.
-bool fitsInPlace(const Job &job, const rules::Edit &edit);
+bool fitsInPlace(const Job &job, const edit::Edit &edit);
 
 class Regions {
 public:

@@ -89,10 +89,8 @@ void Router::commit(Region region, ArrayRef<uint32_t> entry, unsigned entryInstr
 
   uint32_t function = job.program.functionIndexAt(region.begin);
   int32_t words = trampoline.words.size();
-  const rules::Edits &edits = job.edits[function];
-  for (const rules::Edit *edit = edits.from(region.begin);
-       edit != edits.end() && edit->at < region.end; ++edit)
-    words -= edit->words - edit->replacedWords;
+  for (const edit::Edit &edit : job.functions[function].editsIn(region.begin, region.end))
+    words -= edit.words - edit.replacedWords;
   job.overheads[function].instructions += entryInstructions + trampoline.addedJumps;
   job.overheads[function].words += words;
 }
@@ -293,17 +291,17 @@ Error Router::route(ArrayRef<Region> pending) {
     if (isRouted || viaHole(region, 0) || inHole(region) || inMadeHole(region) ||
         viaIslands(region))
       continue;
-    return atPlace(job.program.placeOf(region.begin),
-                   refuse("no safe short-branch gateway for far site: {0}",
-                          options.knowsEveryTarget
-                              ? "no register pair is free, and there is no room for islands"
-                              : "a jump with an unknown target rules out padding and moved code"));
+    const auto &sites = job.functions[job.program.functionIndexAt(region.begin)].sites;
+    auto site = std::ranges::lower_bound(sites, region.begin, {}, &edit::Site::at);
+    return atPlace(
+        job.program.placeOf(region.begin, site == sites.end() ? "" : rules::nameOf(site->rule)),
+        refuse("no safe short-branch gateway for far site: {0}",
+               options.knowsEveryTarget
+                   ? "no register pair is free, and there is no room for islands"
+                   : "a jump with an unknown target rules out padding and moved code"));
   }
-  if (gateways && options.log)
-    options.log(
-        llvm::formatv("planned {0} shared far-dispatch gateway group(s) for {1} source site(s)",
-                      gateways, gatewaySites)
-            .str());
+  if (gateways && options.onGateways)
+    options.onGateways(gateways, gatewaySites);
   return Error::success();
 }
 

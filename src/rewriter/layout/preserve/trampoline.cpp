@@ -12,18 +12,17 @@ public:
       : job(job), text(job.program.text), graph(job.program.graph), address(address), jump(jump) {}
 
   std::optional<Trampoline> build(Region region) {
-    const rules::Edits &edits = job.edits[job.program.functionIndexAt(region.begin)];
-    const rules::Edit *edit = edits.from(region.begin);
+    const edit::Function &edited = job.functions[job.program.functionIndexAt(region.begin)];
+
     for (Pos at = region.begin; at < region.end;) {
       Inst inst = text.decode(at);
       uint64_t start = here();
-      bool isEdited = edit != edits.end() && edit->at == at;
-      if (isEdited)
-        for (const Inst &added : edits.codeOf(*edit))
+      const edit::Edit *edit = edited.editAt(at);
+      if (edit)
+        for (const Inst &added : edited.codeOf(*edit))
           append(result.words, added);
-      if ((!isEdited || !edit->replacedWords) && !move(inst, at))
+      if ((!edit || !edit->replacedWords) && !move(inst, at))
         return std::nullopt;
-      edit += isEdited;
 
       const analysis::Block &block = graph[graph.blockAt(at)];
       uint64_t old = text.addressOf(at);

@@ -16,11 +16,11 @@ public:
   Emitter(const Job &job, const Placement &placement, const Pins &pins, uint32_t index,
           Splices &out, std::vector<Run> &runs)
       : job(job), text(job.program.text), graph(job.program.graph), placement(placement),
-        pins(pins), function(job.program.functions.all[index]), edits(job.edits[index]),
+        pins(pins), function(job.program.functions.all[index]), edited(job.functions[index]),
         routes(placement.functions[index].routes.get()), overhead(job.overheads[index]), out(out),
         runs(runs), firstRun(runs.size()), start(placement.functions[index].address),
         oldStart(text.addressOf(function.begin)), at(function.begin), address(start),
-        edit(edits.list.data()) {}
+        edit(edited.edits().begin()) {}
 
   Error emit() {
     const Routes::IslandGroup *group = routes ? routes->groups.data() : nullptr;
@@ -103,11 +103,11 @@ private:
   }
 
   [[gnu::always_inline]] void makeEditsBefore(Pos end) {
-    for (; edit != edits.end() && edit->at < end; ++edit) {
+    for (; edit != edited.edits().end() && edit->at < end; ++edit) {
       if (edit->isSwap())
-        patch(edit->at, wordsOf(edits.code[edit->first]));
+        patch(edit->at, wordsOf(edited.codeOf(*edit)[0]));
       else
-        replace(edit->at, edit->replacedWords, wordsOf(edits.codeOf(*edit)));
+        replace(edit->at, edit->replacedWords, wordsOf(edited.codeOf(*edit)));
     }
   }
 
@@ -219,7 +219,7 @@ private:
   const Placement &placement;
   const Pins &pins;
   const analysis::Function &function;
-  const rules::Edits &edits;
+  const edit::Function &edited;
   const Routes *routes;
   Overhead &overhead;
   Splices &out;
@@ -229,7 +229,7 @@ private:
   /// The first old word that is not yet in `out`, and its new address.
   Pos at;
   uint64_t address;
-  const rules::Edit *edit;
+  const edit::Edit *edit;
 };
 
 } // namespace

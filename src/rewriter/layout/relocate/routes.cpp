@@ -35,7 +35,8 @@ bool needsAddedCorrection(const Job &job, const Event &getPc) {
   isa::Operand pair = program.text.decode(getPc.at).operand(0);
   isa::Inst add = program.text.decode(getPc.end());
   return add.op != isa::Op::s_add_nc_u64 || add.operand(0) != pair || add.operand(1) != pair ||
-         add.operand(2).code != isa::code::literal64 || job.edits[block.function].find(getPc.end());
+         add.operand(2).code != isa::code::literal64 ||
+         job.functions[block.function].editAt(getPc.end());
 }
 
 /// What a block gains from corrected addresses, and from the new form of its branch.
@@ -54,7 +55,8 @@ int32_t FunctionPlan::growthOf(BlockId id) const {
 }
 
 uint32_t FunctionPlan::measure() {
-  const rules::Edit *edit = job.edits[index].list.data(), *lastEdit = job.edits[index].end();
+  const edit::Edit *edit = job.functions[index].edits().begin(),
+                   *lastEdit = job.functions[index].edits().end();
   Routes::IslandGroup *group = routes ? routes->groups.data() : nullptr;
   Routes::IslandGroup *lastGroup = routes ? group + routes->groups.size() : nullptr;
   const bool hasFarJumps = routes && !routes->farJumps.empty();

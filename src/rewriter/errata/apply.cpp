@@ -1,0 +1,94 @@
+#include "rewriter/errata/apply.h"
+
+namespace restep::errata {
+namespace {
+
+/// The rules that watch an event, as the bits of a RuleSet.
+uint64_t watchersOf(const analysis::Event &event) {
+  // The first opcode stands for no instruction, so it can stand for a read of the scratch base.
+  static const std::vector<uint64_t> byOpcode = [] {
+    std::vector<uint64_t> masks(isa::opCount);
+    for (size_t index = 0; index < rules::ruleCount; ++index) {
+      const Erratum &erratum = of(static_cast<Rule>(index));
+      for (Op op : erratum.opcodes)
+        masks[static_cast<size_t>(op)] |= uint64_t{1} << index;
+      masks[0] |= uint64_t{erratum.watchesScratchBase} << index;
+    }
+    return masks;
+  }();
+  uint64_t own = event.isRun() ? 0 : byOpcode[static_cast<size_t>(event.op)];
+  return own || event.kind != isa::Class::site ? own : byOpcode[0];
+}
+
+void findEntrySites(edit::Pass &pass, const Errata &errata) {
+  const analysis::Function &extent = pass.function.extent;
+  for (const analysis::CodeSymbol &symbol : pass.program.text.symbolsIn(extent.begin, extent.end))
+    if (symbol.kind == analysis::CodeSymbol::Kind::kernel)
+      for (const Erratum *erratum : errata)
+        if (erratum->triggersAtEntry && pass.settings.rules.has(erratum->info.rule) &&
+            erratum->triggersAtEntry(pass.program, symbol))
+          pass.function.sites.push_back({symbol.begin, erratum->info.rule});
+}
+
+} // namespace
+
+const isa::Watchlist &watchlist() {
+  static const isa::Watchlist watched = [] {
+    isa::Watchlist list;
+    for (size_t index = 0; index < rules::ruleCount; ++index)
+      for (Op op : of(static_cast<Rule>(index)).opcodes)
+        list.add(op);
+    return list;
+  }();
+  return watched;
+}
+
+Error findSites(edit::Pass &pass, const Errata &errata) {
+  const analysis::Program &program = pass.program;
+  edit::Function &function = pass.function;
+  findEntrySites(pass, errata);
+
+  llvm::SmallDenseMap<const Erratum *, std::vector<Pos>, 2> unfiltered;
+  auto offer = [&](const Erratum &erratum, const analysis::Event &event) {
+    auto candidate = [&] {
+      return Candidate{program, pass.settings, event.at, program.text.decode(event.at)};
+    };
+    if (const char *text = erratum.warns ? erratum.warns(candidate()) : nullptr)
+      function.notices.push_back({event.at, text});
+    if (!pass.settings.rules.has(erratum.info.rule) ||
+        (erratum.triggers && !erratum.triggers(candidate())))
+      return;
+    if (erratum.filter)
+      unfiltered[&erratum].push_back(event.at);
+    else
+      function.sites.push_back({event.at, erratum.info.rule});
+  };
+  for (BlockId id = function.extent.firstBlock; id < function.extent.endBlock; ++id)
+    if (program.graph[id].isCode())
+      for (const analysis::Event &event : program.graph.eventsOf(id))
+        for (uint64_t watchers = watchersOf(event); watchers; watchers &= watchers - 1)
+          offer(*errata[std::countr_zero(watchers)], event);
+
+  for (auto &[erratum, candidates] : unfiltered) {
+    erratum->filter(pass, candidates);
+    for (Pos at : candidates)
+      function.sites.push_back({at, erratum->info.rule});
+  }
+  function.hasSites = !function.sites.empty();
+  return Error::success();
+}
+
+Error replaceSites(edit::Pass &pass, const Errata &errata) {
+  for (const edit::Site &site : pass.function.sites) {
+    const Erratum &erratum = *errata[static_cast<size_t>(site.rule)];
+    if (!erratum.replace)
+      continue;
+    Replacement replacement(pass, site.at);
+    Error error = erratum.replace(replacement);
+    if (error || (error = replacement.make(site.rule)))
+      return atPlace(pass.program.placeOf(site.at, erratum.info.name), std::move(error));
+  }
+  return Error::success();
+}
+
+} // namespace restep::errata

@@ -1,0 +1,59 @@
+// flat-scratch-base: the scratch base as a 64-bit source.
+//
+// On B0 either of its two names gives the whole base. On A0 only a scalar operation gets that, and
+// only from the _lo name:
+//
+//   v_add_nc_u64 v[0:1], src_flat_scratch_base_lo, v[2:3]
+//     ->  s_mov_b64 s[20:21], src_flat_scratch_base_lo
+//         v_add_nc_u64 v[0:1], s[20:21], v[2:3]
+//
+// Source: rocjitsu's gfx1250_flat_scratch_base.cpp.
+#include "rewriter/errata/erratum.h"
+
+namespace restep::errata {
+namespace {
+
+bool isWrongScratchBase(const Inst &inst, unsigned index) {
+  Operand source = inst.operand(index);
+  return source.count == 2 &&
+         (source.code == isa::code::scratchBaseHi ||
+          (source.code == isa::code::scratchBaseLo && isa::isVectorAlu(inst.family())));
+}
+
+bool readsItWrongly(const Candidate &candidate) {
+  for (unsigned index = 0; index < candidate.inst.fields().size(); ++index)
+    if (isWrongScratchBase(candidate.inst, index))
+      return true;
+  return false;
+}
+
+Error replaceScratchBase(Replacement &site) {
+  Operand base = isa::sgpr(isa::code::scratchBaseLo, 2);
+  if (isa::isVectorAlu(site.original.family())) {
+    Operand copy = site.scratch.sgprs(2);
+    site.emit(Op::s_mov_b64, {copy, base});
+    base = copy;
+  }
+  Inst fixed = site.original;
+  for (unsigned index = 0; index < fixed.fields().size(); ++index)
+    if (isWrongScratchBase(site.original, index))
+      fixed.setOperand(index, base);
+  site.emit(fixed);
+  return Error::success();
+}
+
+} // namespace
+
+const Erratum flatScratchBase = {
+    .info = {.rule = Rule::flatScratchBase,
+             .consequence = Consequence::wrongResult,
+             .trigger = "src_flat_scratch_base as a 64-bit source",
+             .action = "read it through a scalar move",
+             .reason =
+                 "On A0 only a scalar operation on the _lo name reads the whole scratch base."},
+    .watchesScratchBase = true,
+    .triggers = readsItWrongly,
+    .replace = replaceScratchBase,
+};
+
+} // namespace restep::errata
