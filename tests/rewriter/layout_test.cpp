@@ -139,14 +139,15 @@ TEST(Addresses, ALoopThatCountsInHalfOfOneIsFollowedToAnEnd) {
 }
 
 TEST(Addresses, TensileJumpsAndCallsFollowTheirTargets) {
-  expectSameInBothLayouts({"s_mov_b32 s10, 2\n" + tensileJump("forward") +
-                               "s_endpgm\n back:" + muchGrowth +
-                               "s_sub_co_i32 s10, s10, 1\n forward: v_add_nc_u32 v4, 3, v4\n" +
-                               tensileJump("f", "s_swap_pc_i64 s[30:31], s[4:5]") +
-                               "s_cmp_eq_u32 s10, 0\n s_cbranch_scc1 done\n" + tensileJump("back") +
-                               "done:" + keepResults,
-                           {},
-                           callee});
+  Outcomes outcomes = expectSameInBothLayouts(
+      {"s_mov_b32 s10, 2\n" + tensileJump("forward") + "s_endpgm\n back:" + muchGrowth +
+           "s_sub_co_i32 s10, s10, 1\n forward: v_add_nc_u32 v4, 3, v4\n" +
+           tensileJump("f", "s_swap_pc_i64 s[30:31], s[4:5]") +
+           "s_cmp_eq_u32 s10, 0\n s_cbranch_scc1 done\n" + tensileJump("back") +
+           "done:" + keepResults,
+       {},
+       callee});
+  EXPECT_THAT(outcomes.rewritten.addresses.pinned, ::testing::IsEmpty());
 }
 
 TEST(Addresses, PrefetchesStillPointAtTheirCode) {

@@ -157,7 +157,7 @@ private:
   }
 
   void compute(const Inst &inst, Pos at, Path &path) {
-    if (inst.family() == Family::sopp)
+    if (inst.family() == Family::sopp || inst.info().kind == Class::indirectJump)
       return;
     const object::Relocation *relocation = text.relocationIn(at, at + inst.size);
     // A loop may count in a low half alone, and so never complete an address.

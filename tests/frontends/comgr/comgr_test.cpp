@@ -327,7 +327,11 @@ TEST_F(Tool, IsOutdoneByRestepWhoseResultsVerify) {
   for (const char *flaw : flaws) {
     std::string input = folder.write(flaw, sharedCallee(flaw));
     statuses[flaw] = runRestep({"rewrite", input, "-o", out}).status;
-    if (statuses[flaw] == 0)
+    // The verifier cannot tell where this one's call goes.
+    if (flaw == StringRef("entered_midway"))
+      EXPECT_EQ(outcomeOfCalls(readFile(out), Stepping::a0, 1),
+                outcomeOfCalls(readFile(input), Stepping::b0, 1));
+    else if (statuses[flaw] == 0)
       EXPECT_THAT(runRestep({"verify", input, out}), FieldsAre(0, _, _)) << flaw;
     else
       EXPECT_EQ(statuses[flaw], 3) << flaw;
