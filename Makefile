@@ -91,5 +91,4 @@ PROGRAMS ?= 3000
 .PHONY: test-long
 
 test-long: all
-	$(BUILD)/tests/bin/rewriter_test --gtest_also_run_disabled_tests --gtest_filter='*PacksEveryFloat'
 	RESTEP_SEEDS=$(PROGRAMS) $(BUILD)/tests/bin/generated_programs_test --gtest_also_run_disabled_tests

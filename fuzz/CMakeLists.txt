@@ -12,7 +12,7 @@ add_custom_command(OUTPUT ${blank} DEPENDS kernel.s
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(restep-fuzz EXCLUDE_FROM_ALL ${sources} ${blank})
 target_compile_definitions(restep-fuzz PRIVATE BLANK_KERNEL="${blank}")
-target_link_libraries(restep-fuzz PRIVATE restep_containers restep_decode restep_rewriter)
+target_link_libraries(restep-fuzz PRIVATE restep_containers restep_decode restep_rewriter restep_verify)
 target_link_options(restep-fuzz PRIVATE -fsanitize=fuzzer,address,undefined)
 if(RESTEP_FUZZ)
   return()

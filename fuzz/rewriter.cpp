@@ -1,7 +1,9 @@
-// Targets for machine code: the two decoders, and the whole rewrite.
+// Targets for machine code: the two decoders, the whole rewrite, and the verifier.
 #include "target.h"
 
 #include "checker/decode/decoder.h"
+#include "checker/verify/changes.h"
+#include "checker/verify/verify.h"
 #include "rewriter/errata/apply.h"
 #include "rewriter/isa/instruction.h"
 #include "rewriter/isa/sweep.h"
@@ -56,28 +58,51 @@ void rewriteObject(Bytes input) {
     rewriteAndCheck(input, {});
 }
 
-/// The input is the code of the kernel in kernel.s, so that no mutation is spent on ELF. A length
-/// that is not whole words turns on the other options.
-void rewriteKernel(Bytes input) {
+/// The kernel in kernel.s with `input` as its code, so that no mutation is spent on ELF.
+ByteVector kernelOf(Bytes input) {
   static InputFile blank = require(InputFile::open(BLANK_KERNEL), "the blank kernel is built");
   static Bytes text = sectionOf(blank.bytes(), ".text");
+  ByteVector file = blank.bytes().vec();
+  Bytes code = input.take_front(std::min(input.size(), text.size() / 2) / 4 * 4);
+  std::ranges::copy(code, &file[text.data() - blank.bytes().data()]);
+  return file;
+}
+
+/// A length that is not whole words turns on the other options.
+void rewriteKernel(Bytes input) {
   rewrite::Options options;
   if (input.size() & 1)
     options.e5m3 = E5m3Reading::clamp;
   if (input.size() & 2)
     for (const rules::RuleInfo &info : rules::allRules())
       options.rules.set(info.rule, info.mode != rules::Mode::warning);
-  ByteVector file = blank.bytes().vec();
-  Bytes code = input.take_front(std::min(input.size(), text.size() / 2) / 4 * 4);
-  std::ranges::copy(code, &file[text.data() - blank.bytes().data()]);
-  rewriteAndCheck(file, options);
+  rewriteAndCheck(kernelOf(input), options);
+}
+
+/// Compares a kernel with itself, with its rewrite, and with the kernel of its second half.
+void verifyKernel(Bytes input) {
+  ByteVector file = kernelOf(input);
+  for (const verify::Finding &finding :
+       require(verify::verifyObject(file, file), "a kernel can be verified").findings)
+    require(finding.verdict != verify::Verdict::differs ||
+                finding.check == verify::Check::trigger || finding.check == verify::Check::hazard,
+            "a kernel differs from itself only in what A0 gets wrong");
+  std::vector<ByteVector> outputs = {kernelOf(input.drop_front(input.size() / 8 * 4))};
+  if (std::optional<rewrite::Rewritten> result = accepted(rewrite::rewriteObject(file, {}));
+      result && result->output)
+    outputs.push_back(result->output->toBytes());
+  for (Bytes output : outputs) {
+    require(verify::verifyObject(file, output), "any two kernels can be compared");
+    require(verify::findChanges(file, output), "their changes can be listed");
+  }
 }
 
 Bytes codeOf(Bytes file) { return sectionOf(file, ".text").take_front(1024); }
 
 constexpr Target targets[] = {{"scanner", decodeWords, codeOf},
                               {"kernel", rewriteKernel, codeOf},
-                              {"rewrite", rewriteObject, wholeObject}};
+                              {"rewrite", rewriteObject, wholeObject},
+                              {"verify", verifyKernel, codeOf}};
 
 } // namespace
 

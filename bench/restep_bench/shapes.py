@@ -56,9 +56,56 @@ def branches(tenths: int) -> str:
     return one_kernel(chain + SITE + plain(61) + repeated(512, plain(64)))
 
 
+def calls(tenths: int) -> str:
+    """Calls through one pointer, which is made once."""
+    address = "s_get_pc_i64 s[34:35]\n s_add_nc_u64 s[34:35], s[34:35], f@rel64 + 4\n"
+    body = address + repeated(10_000 * tenths, "s_swap_pc_i64 s[30:31], s[34:35]\n" + plain(2))
+    return one_kernel(body, f".type f,@function\nf: {SITE} s_set_pc_i64 s[30:31]\n.size f, 16\n")
+
+
+def pointers(tenths: int) -> str:
+    """Kernels that call through a pointer from memory, and as many functions that it may be."""
+    count = 1_000 * tenths
+    names = [f"k{n}" for n in range(count)]
+    call = words("s_load_b64 s[4:5], s[0:1], 0\n s_wait_kmcnt 0\n s_swap_pc_i64 s[30:31], s[4:5]")
+    body = words(SITE_WITH_SCRATCH + "v_mov_b32 v3, 0\n s_set_pc_i64 s[30:31]")
+    return ("".join(kernel(name, call) for name in names)
+            + "".join(f".type f{n},@function\nf{n}: {body}.size f{n}, 20\n" for n in range(count))
+            + '.section .data.rel.ro,"aw"\n' + "".join(f".quad f{n}\n" for n in range(count))
+            + metadata(names))
+
+
+def labels(tenths: int) -> str:
+    """Branches to every place in a run of sites and no-ops."""
+    return runs(tenths, lambda jumps, run: jumps + run)
+
+
+def loops(tenths: int) -> str:
+    """The same with the branches behind the run, which makes nested loops."""
+    return runs(tenths, lambda jumps, run: run + jumps)
+
+
+def runs(tenths: int, arrange: Callable[[str, str], str]) -> str:
+    # A longer run would be out of a branch's reach, so the time is made measurable by copies.
+    count, names, site = 1_000 * tenths, [f"k{n}" for n in range(8)], words(SITE)
+    return "".join(
+        kernel(name, arrange(
+            "".join(f"s_cbranch_scc1 .L{name}_{n}\n" for n in range(count)),
+            "".join(f".L{name}_{n}: {site if n % 8 == 0 else 's_nop 0'}\n" for n in range(count))))
+        for name in names) + metadata(names)
+
+
 SHAPES: dict[str, tuple[str, Callable[[int], str]]] = {
     "functions": ("100,000 functions", functions),
     "kernels": ("20,000 kernels", kernels),
     "blocks": ("a function of 20 MB", blocks),
     "branches": ("a chain of branches", branches),
+}
+
+# These stress the verifier.
+VERIFIER_SHAPES: dict[str, tuple[str, Callable[[int], str]]] = {
+    "calls": ("100,000 calls through one pointer", calls),
+    "pointers": ("10,000 kernels and functions behind pointers", pointers),
+    "labels": ("10,000 labels in a run of sites", labels),
+    "loops": ("10,000 nested loops in a run of sites", loops),
 }

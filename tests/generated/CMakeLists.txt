@@ -1,1 +1,1 @@
-restep_test(generated restep_rewriter restep_verify)
+restep_test(generated restep_rewriter restep_solver restep_verify)

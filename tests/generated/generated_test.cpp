@@ -1,6 +1,7 @@
 // The rewriter, the verifier and the emulator, each held against the other two.
 //
 // RESTEP_SEEDS sets how many kernels each test generates, and RESTEP_FIRST_SEED where it starts.
+#include "checker/solver/z3_solver.h"
 #include "checker/verify/verify.h"
 #include "harness/toolchain.h"
 #include "mutants.h"
@@ -51,7 +52,8 @@ std::optional<ByteVector> rewritten(Bytes input, const rewrite::Options &options
 
 std::string findingsOf(Bytes input, Bytes output, E5m3Reading e5m3 = E5m3Reading::magnitude) {
   std::string text;
-  for (const verify::Finding &finding : must(verify::verifyObject(input, output, {e5m3})).findings)
+  for (const verify::Finding &finding :
+       must(verify::verifyObject(input, output, {.e5m3 = e5m3, .pinsEntries = true})).findings)
     text += finding.message() + "\n";
   return text;
 }
@@ -108,9 +110,19 @@ public:
                        .str();
   }
 
-  /// Whether the verifier passes it.
-  bool survives(Bytes input, const Mutant &mutant) {
-    bool same = must(verify::verifyObject(input, mutant.bytes)).verdict == verify::Verdict::same;
+  /// Whether the verifier passes it. Then it must be proved as far as its `original` is, and not
+  /// have slipped through a test.
+  bool survives(Bytes input, Bytes original, const Mutant &mutant) {
+    auto resultOf = [&](Bytes output, const verify::Solver *solver) {
+      return must(verify::verifyObject(input, output, {.solver = solver, .pinsEntries = true}));
+    };
+    verify::Result result = resultOf(mutant.bytes, nullptr);
+    if (result.verdict == verify::Verdict::same && result.tested)
+      result = resultOf(mutant.bytes, &verify::z3Solver());
+    bool same = result.verdict == verify::Verdict::same;
+    if (same && result.tested)
+      EXPECT_LE(result.tested, resultOf(original, &verify::z3Solver()).tested)
+          << mutant.description;
     for (const std::string &kind : {mutant.kind, std::string("all")}) {
       ++counts[kind].made;
       counts[kind].caught += !same;
@@ -124,7 +136,7 @@ public:
   std::map<std::string, Count> counts;
 };
 
-TEST(Mutants, AreCaughtUnlessTheyBehaveTheSame) {
+TEST(Mutants, AreCaughtOrProvedEquivalent) {
   Tally tally;
   for (unsigned seed : seeds(10)) {
     ByteVector input = assemble(generateKernel(seed));
@@ -137,7 +149,7 @@ TEST(Mutants, AreCaughtUnlessTheyBehaveTheSame) {
     Emulation expected = runGenerated(input, {Stepping::b0});
     Random random(seed);
     for (const Mutant &mutant : mutate(input, *output, 14, random))
-      if (tally.survives(input, mutant))
+      if (tally.survives(input, *output, mutant))
         EXPECT_EQ(differenceFrom(expected, mutant.bytes, {Stepping::a0}), "")
             << "seed " << seed << ", " << mutant.kind << ": " << mutant.description;
   }
@@ -165,7 +177,7 @@ TEST(Mutants, OfRealObjectsAreCaught) {
       continue;
     ASSERT_EQ(findingsOf(input, *output), "") << path;
     for (const Mutant &mutant : mutate(input, *output, 10, random)) {
-      if (!tally.survives(input, mutant))
+      if (!tally.survives(input, *output, mutant))
         continue;
       std::cout << "survived: " << path.filename() << ", " << mutant.kind << ": "
                 << mutant.description << "\n";

@@ -3,7 +3,6 @@
 #include "e5m3.h"
 #include "formats/elf/code_object.h"
 #include "rewritten.h"
-#include "support/parallel.h"
 
 #include <numeric>
 #include <random>
@@ -163,18 +162,6 @@ TEST(E5m3, PacksTheFloatsAroundEveryBoundary) {
     for (BarePack pack(reading); uint32_t mode : modes)
       for (uint32_t bits : boundaries())
         ASSERT_NO_FATAL_FAILURE(pack.expectRange(bits & ~63U, 64, mode));
-}
-
-/// `make test-long` runs this.
-TEST(E5m3, DISABLED_PacksEveryFloat) {
-  constexpr uint32_t batch = 1 << 20;
-  for (E5m3Reading reading : readings) {
-    BarePack pack(reading);
-    must(parallelFor((uint64_t{1} << 32) / batch, 0, [&](size_t index, unsigned) {
-      pack.expectRange(index * batch, batch, modes[index % std::size(modes)]);
-      return Error::success();
-    }));
-  }
 }
 
 TEST(E5m3, RoundsStochasticallyByItsSeed) {

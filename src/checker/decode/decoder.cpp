@@ -195,8 +195,9 @@ void correctAccesses(Recipe &recipe) {
   if (Operand *result = vdst ? vdst : sdst) {
     if (instruction.indexed)
       result->read = false, result->written = result->partial = true;
-    for (StringRef keeps : {"s_cmov", "s_bitset", "_d16", "writelane", "cvt_sr_fp8", "cvt_sr_bf8",
-                            "fma_mixlo", "fma_mixhi", "load_block", "v_permlane", "ashr_pk"})
+    for (StringRef keeps :
+         {"s_cmov", "s_bitset", "_d16", "writelane", "cvt_sr_fp8", "cvt_sr_bf8", "fma_mixlo",
+          "fma_mixhi", "load_block", "v_permlane16", "v_permlanex16", "v_permlane64", "ashr_pk"})
       result->partial |= name.contains(keeps);
     result->read |= name.starts_with("v_swmmac");
   }

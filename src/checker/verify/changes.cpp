@@ -15,12 +15,9 @@ public:
 
   std::vector<Change> run() {
     // Of the edits that end alike, the longest goes first.
-    std::vector<const Edit *> edits;
-    edits.reserve(alignment.edits.size());
-    for (const Edit &edit : alignment.edits)
-      edits.push_back(&edit);
+    auto edits = llvm::to_vector(llvm::make_pointer_range(alignment.edits));
     std::ranges::sort(edits, std::greater(),
-                      [](const Edit *edit) { return std::pair(edit->before.size(), edit); });
+                      [](const Edit *edit) { return std::pair(edit->beforeCount, edit); });
     for (const Edit *edit : edits)
       describe(*edit);
     std::ranges::sort(changes, {}, [](const Change &change) {
@@ -30,125 +27,131 @@ public:
   }
 
 private:
-  bool isKept(NodeId before, NodeId after) const {
-    const Decoded &was = *input[before].instruction, &is = *output[after].instruction;
-    return !was.site && (&was == &is || (was.flow == Flow::jump && was.opcode == is.opcode));
-  }
-
-  /// Whether it is the last part of a site's replacement that moves data.
-  static bool completes(unsigned &needed, const Decoded &instruction) {
-    return needed && !(needed -= std::min(needed, operationsIn(instruction)));
+  static bool isKept(const Node &was, const Node &is) {
+    return !was->site && (was.words == is.words || (was.flow == Flow::jump && was.form == is.form));
   }
 
   /// How much of `after` stands for the first node of `before`.
-  size_t extentOf(ArrayRef<NodeId> before, ArrayRef<NodeId> after) const {
-    const Decoded &replaced = *input[before.front()].instruction;
-    if (before.size() == 1)
+  static size_t extentOf(ArrayRef<Node> before, ArrayRef<Node> after) {
+    const Node &replaced = before.front();
+    if (before.size() == 1 && replaced->site)
       return after.size();
     size_t end = 0;
     if (unsigned needed = operationsIn(replaced)) {
-      for (bool done = false; !done && end < after.size(); ++end)
-        done = completes(needed, *output[after[end]].instruction);
-    } else if (replaced.site) {
+      for (; needed && end < after.size(); ++end)
+        needed -= std::min(needed, operationsIn(after[end]));
+    } else if (mc::Operand result = replaced.operand(mc::Role::vdst);
+               replaced->site && result.isRegister()) {
       // A conversion ends with the last write of its result before the next site's.
-      const mc::Operand *result = replaced.find(mc::Role::vdst);
-      for (size_t index = 0; result && index < after.size(); ++index)
-        if (const mc::Operand *written = output[after[index]].instruction->find(mc::Role::vdst);
-            written && written->number == result->number)
+      constexpr size_t longestConversion = 256;
+      for (auto [index, node] : llvm::enumerate(after.take_front(longestConversion)))
+        if (mc::Operand written = node.operand(mc::Role::vdst);
+            written.isRegister() && written.number == result.number)
           end = index + 1;
+    } else if (!replaced.computesNothing()) {
+      end = after.take_while([](const Node &node) { return node.computesNothing(); }).size();
+      end += end < after.size();
     } else {
-      end = replaced.flow != Flow::jump && !after.empty() &&
-            output[after[0]].instruction->is("s_nop");
+      end = replaced.flow != Flow::jump && !after.empty() && after[0]->is("s_nop");
     }
+    if (before.size() == 1)
+      return after.size();
     // It also takes what comes before the next thing that was kept.
-    for (size_t index = end; index < after.size(); ++index) {
+    constexpr size_t farthest = 256;
+    for (size_t index = end; index < std::min(after.size(), end + farthest); ++index) {
       if (isKept(before[1], after[index]))
         return index;
-      if (input[before[1]].instruction->site && !computesNothing(output[after[index]]) &&
-          !mc::isScalarAlu(output[after[index]].instruction->format))
+      if (before[1]->site && !after[index].computesNothing() &&
+          !mc::isScalarAlu(after[index]->format))
         break;
     }
     return end;
   }
 
+  static std::vector<Node> nodesOf(const Program &program, ArrayRef<Pos> places) {
+    std::vector<Node> nodes;
+    for (Pos at : places)
+      nodes.push_back(program.code[at]);
+    return nodes;
+  }
+
   void describe(const Edit &edit) {
-    ArrayRef<NodeId> before = edit.before, after = edit.after;
-    while (!before.empty()) {
-      NodeId id = before.front();
-      const Decoded &instruction = *input[id].instruction;
-      const NodeId *kept = llvm::find_if(after, [&](NodeId other) { return isKept(id, other); });
-      size_t taken = kept - after.begin();
-      if (kept != after.end() && llvm::all_of(after.take_front(taken), [&](NodeId other) {
-            return computesNothing(output[other]);
-          })) {
-        ArrayRef<NodeId> inserted = after.take_front(taken);
-        add(id, false, inserted, insertionRule(edit, inserted));
+    std::vector<Node> old = nodesOf(input, alignment.before(edit)),
+                      now = nodesOf(output, alignment.after(edit));
+    ArrayRef<Node> after = now;
+    for (ArrayRef<Node> before = old; !before.empty(); before = before.drop_front()) {
+      const Node &node = before.front();
+      size_t taken = after
+                         .take_while([&](const Node &other) {
+                           return !isKept(node, other) && other.computesNothing();
+                         })
+                         .size();
+      if (taken < after.size() && isKept(node, after[taken])) {
+        add(node, false, after.take_front(taken), insertionRule(node, after.take_front(taken)));
         ++taken;
       } else {
         taken = extentOf(before, after);
-        if (instruction.flow != Flow::jump || instruction.format == mc::Format::sop1 || taken)
-          add(id, true, after.take_front(taken), ruleOf(instruction));
+        bool isAsItWas = taken == 1 && after[0].words == node.words;
+        if (!isAsItWas && (node.flow != Flow::jump || node->format == mc::Format::sop1 || taken))
+          add(node, true, after.take_front(taken), ruleOf(node));
       }
-      before = before.drop_front();
       after = after.drop_front(taken);
     }
-    add(edit.anchor.input, false, after, insertionRule(edit, after));
-    if (edit.anchorRule)
-      add(edit.anchor.input, true, edit.anchor.output, edit.anchorRule);
+    Node anchor = input.code[edit.end.input];
+    add(anchor, false, after, insertionRule(anchor, after));
   }
 
-  static std::optional<Rule> ruleOf(const Decoded &instruction) {
-    if (instruction.is("s_clause"))
+  static std::optional<Rule> ruleOf(const Node &node) {
+    if (node->isClause)
       return Rule::clause;
-    if (instruction.is("s_sethalt"))
-      return Rule::sethalt;
-    return instruction.is("s_add_pc_i64") ? Rule::addPc : instruction.site;
+    return node->site || !node->isMatrix ? node->site : Rule::wmmaSpacing;
   }
 
-  std::optional<Rule> insertionRule(const Edit &edit, ArrayRef<NodeId> inserted) const {
+  static std::optional<Rule> insertionRule(const Node &anchor, ArrayRef<Node> inserted) {
     std::optional<Rule> rule;
-    if (input[edit.anchor.input].instruction->is("s_monitor_sleep"))
-      rule = Rule::monitorSleep;
-    for (NodeId id : inserted) {
-      const Decoded &instruction = *output[id].instruction;
-      if (instruction.isPrefetch)
+    for (const Node &node : inserted) {
+      if (node->isPrefetch)
         return Rule::entryPrologue;
-      if (instruction.isVNop())
-        rule = input[edit.anchor.input].instruction->writesMode() ? Rule::setregMode
-                                                                  : Rule::wmmaSpacing;
-      else if (!rule && instruction.is("s_wait_alu") && instruction.waits[Counter::vaVdst] == 0)
+      if (node->is("s_pack_hh_b32_b16"))
+        return Rule::tensorMask;
+      if (node->isVNop())
+        rule = anchor.writesMode() ? Rule::setregMode : Rule::wmmaSpacing;
+      else if (!rule && node->is("s_wait_alu") && node->waits[Counter::vaVdst] != Waits::unlimited)
         rule = Rule::wmmaCompletion;
     }
     return rule;
   }
 
-  void add(NodeId at, bool replaced, ArrayRef<NodeId> nodes, std::optional<Rule> rule) {
-    bool onlyAddresses =
-        llvm::all_of(nodes, [&](NodeId id) { return alignment.addressFixes.contains(id); });
-    if ((!replaced && onlyAddresses) || !seen.emplace(at, replaced).second)
+  void add(const Node &node, bool replaced, ArrayRef<Node> nodes, std::optional<Rule> rule) {
+    // A jump that a moved function leaves at its old entry changes no code.
+    bool isEntryJump =
+        !nodes.empty() &&
+        llvm::all_of(nodes, [](const Node &each) { return each.computesNothing(); }) &&
+        nodes.back().flow == Flow::jump &&
+        input.symbolAt(node.at).second == output.code.addressOf(nodes[0].at) &&
+        !input.functionAt(node.at).isKernel;
+    if ((!replaced && (nodes.empty() || isEntryJump)) || !seen.emplace(node.at, replaced).second)
       return;
-    const Node &node = input[at];
-    auto [name, start] = input.symbolAt(node.address);
-    Change change{name.str(), start, {node.address, replaced ? node.instruction->size : 0u}};
+    auto [name, start] = input.symbolAt(node.at);
+    Change change{
+        name.str(), start, {input.code.addressOf(node.at), replaced ? 4u * node->words : 0u}};
     change.rule = rule ? rules::nameOf(*rule) : "";
-    auto append = [&](uint64_t address) {
-      std::vector<Range> &ranges = change.after;
-      if (ranges.empty() || ranges.back().address + ranges.back().size != address)
-        ranges.push_back({address, 0});
-      ranges.back().size += output.code.at(address).size;
-    };
-    for (NodeId id : nodes)
-      if (output[id].isFarJump())
-        llvm::for_each(output.code.farJumpAt(output[id].address)->parts, append);
-      else
-        append(output[id].address);
+    for (const Node &each : nodes) {
+      for (Pos part : output.code.partsOf(each)) {
+        std::vector<Range> &ranges = change.after;
+        uint64_t address = output.code.addressOf(part);
+        if (ranges.empty() || ranges.back().address + ranges.back().size != address)
+          ranges.push_back({address, 0});
+        ranges.back().size += 4 * output.code.instructionAt(part)->words;
+      }
+    }
     changes.push_back(std::move(change));
   }
 
   const Program &input, &output;
   const Alignment &alignment;
   std::vector<Change> changes;
-  std::set<std::pair<NodeId, bool>> seen;
+  std::set<std::pair<Pos, bool>> seen;
 };
 
 } // namespace
@@ -156,7 +159,7 @@ private:
 Expected<Changes> findChanges(Bytes input, Bytes output) {
   TRY_ASSIGN(object::CodeObject before, object::CodeObject::parse(input));
   TRY_ASSIGN(object::CodeObject after, object::CodeObject::parse(output));
-  Comparison comparison(before, after);
+  Comparison comparison(before, after, {});
   return Changes{ChangeFinder(comparison).run(), comparison.findings.all.empty()};
 }
 

@@ -1,5 +1,7 @@
 #include "checker/verify/comparison.h"
 
+#include <mutex>
+
 namespace restep::verify {
 namespace {
 
@@ -9,54 +11,37 @@ const object::CodeObject &placedLike(const object::CodeObject &before, object::C
   return after;
 }
 
+Options optionsFor(const object::CodeObject &after, Options options) {
+  options.pinsEntries |= saysWhichRestep(after);
+  return options;
+}
+
 } // namespace
 
-Comparison::Comparison(const object::CodeObject &before, object::CodeObject &after)
-    : input(readInput(before)), output(placedLike(before, after), cache, landings, &input),
-      findings(input, output, cache), alignment(align(input, output, landings, findings)) {
-  for (const Edit &edit : alignment.edits)
-    for (NodeId id : edit.after)
-      editAround.try_emplace(id, &edit);
+std::shared_ptr<Workspace> Workspace::borrow() {
+  constexpr size_t mostForms = 1 << 15;
+  static std::mutex mutex;
+  // Never freed: other threads may outlive main.
+  static auto *idle = new std::vector<std::unique_ptr<Workspace>>;
+  auto release = [](Workspace *released) {
+    std::unique_ptr<Workspace> workspace(released);
+    std::lock_guard lock(mutex);
+    if (workspace->forms.size() < mostForms)
+      idle->push_back(std::move(workspace));
+  };
+  std::lock_guard lock(mutex);
+  if (idle->empty())
+    return {new Workspace, release};
+  std::shared_ptr<Workspace> workspace(idle->back().release(), release);
+  idle->pop_back();
+  return workspace;
 }
 
-NodePair Comparison::placeOf(NodeId id) const {
-  const Edit *edit = editAround.lookup(id);
-  if (!edit)
-    return {alignment.origin[id], id};
-  // The same instruction if it was left as it was, or else the site that has as many operations
-  // before it.
-  unsigned position = 0;
-  for (NodeId earlier : ArrayRef(edit->after).take_until([&](NodeId node) { return node == id; }))
-    position += operationsIn(*output[earlier].instruction);
-  NodeId site = edit->anchor.input;
-  for (unsigned operations = 0; NodeId before : edit->before) {
-    const Decoded &instruction = *input[before].instruction;
-    if (&instruction == output[id].instruction && operations >= position)
-      return {before, id};
-    if (instruction.site && operations <= position)
-      site = before;
-    operations += operationsIn(instruction);
-  }
-  return {site, id};
-}
-
-Program Comparison::readInput(const object::CodeObject &object) {
-  Program program(object, cache);
-  if (program.computedJump == noNode)
-    return program;
-  for (const object::Section &section : object.sections) {
-    for (uint64_t at = section.address; section.isCode() && at < section.end();) {
-      const Decoded &instruction = program.code.at(at);
-      if (instruction.flow < Flow::padding)
-        landings.push_back(at);
-      // What is known to be an instruction puts the sweep back in step after data.
-      uint64_t end = at + instruction.size;
-      do
-        at += 4;
-      while (at < end && program.nodeAt(at) == noNode);
-    }
-  }
-  return {object, cache, landings};
-}
+Comparison::Comparison(const object::CodeObject &before, object::CodeObject &after,
+                       const Options &given)
+    : workspace(Workspace::borrow()), options(optionsFor(after, given)),
+      input(before, workspace->forms), output(placedLike(before, after), workspace->forms),
+      discovery(discover(input)), findings(input, output),
+      alignment(align(input, discovery, output, options, findings)) {}
 
 } // namespace restep::verify

@@ -1,31 +1,50 @@
 // Two objects, read and lined up: what every check starts from.
 #pragma once
 
-#include "checker/verify/alignment.h"
+#include "checker/verify/align/alignment.h"
+#include "checker/verify/proof/effects.h"
 
 namespace restep::verify {
+
+struct Verdicts;
+
+/// What is worth keeping from one object to the next. One thread uses it at a time.
+struct Workspace {
+  /// One that no other thread has. It goes back to the others when it is released.
+  static std::shared_ptr<Workspace> borrow();
+
+  DecodeCache forms;
+  std::shared_ptr<Verdicts> verdicts; ///< On edits, by their instructions.
+};
 
 class Comparison {
 public:
   /// Both objects must outlive it. The addresses of a relocatable `after` are changed.
-  Comparison(const object::CodeObject &before, object::CodeObject &after);
+  Comparison(const object::CodeObject &before, object::CodeObject &after, const Options &options);
 
-  /// A node of the output, with the input's instruction that best explains it.
-  NodePair placeOf(NodeId id) const;
-
-private:
-  DecodeCache cache;
-  /// Every instruction of the input, if it has a jump that could land on any.
-  std::vector<uint64_t> landings;
-  Program readInput(const object::CodeObject &object);
-
-public:
-  const Program input, output;
+  std::shared_ptr<Workspace> workspace;
+  Options options;
+  Program input, output;
+  const Discovery discovery;
   Findings findings;
   const Alignment alignment;
-  /// For each node of the output that lies within an edit, one such edit.
-  llvm::DenseMap<NodeId, const Edit *> editAround;
 };
+
+/// Scratch that an edit uses to save registers.
+struct Spill {
+  Pair at;
+  SpillRange range;
+};
+
+/// What the other checks need to know of the edits.
+struct EditSummary {
+  std::vector<Spill> spills;
+  /// The edits that use a register in some way that their originals do not.
+  std::vector<const Edit *> intrusive;
+};
+
+/// Whether the object has the note with which restep has marked its outputs since 0.2.0.
+bool saysWhichRestep(const object::CodeObject &object);
 
 /// The loader's rules, and everything outside the code.
 void checkObject(Comparison &comparison);
@@ -33,18 +52,11 @@ void checkObject(Comparison &comparison);
 void checkTriggers(Comparison &comparison);
 /// Every gap and wait after a matrix instruction suits A0.
 void checkMatrixTiming(Comparison &comparison);
-/// No edit lets an instruction run into one that is still in flight.
-void checkHazards(Comparison &comparison);
-
-/// The bytes of each lane's scratch that an edit uses to save registers.
-struct Spill {
-  NodePair at;
-  uint64_t begin = 0, end = 0;
-  bool isOnStack = false; ///< The offsets count from the stack pointer.
-};
 /// Each edit does what the code that it stands for did. Counts its work in `result`.
-std::vector<Spill> checkEdits(Comparison &comparison, const Options &options, Result &result);
+EditSummary checkEdits(Comparison &comparison, Result &result);
+/// No edit lets an instruction run into one that is still in flight.
+void checkHazards(Comparison &comparison, const EditSummary &edits);
 /// The kernels declare the registers and scratch that the edits use.
-void checkResources(Comparison &comparison, ArrayRef<Spill> spills);
+void checkResources(Comparison &comparison, const EditSummary &edits);
 
 } // namespace restep::verify

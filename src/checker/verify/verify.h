@@ -7,12 +7,22 @@
 #include "support/bytes.h"
 #include "support/e5m3.h"
 #include "support/error.h"
+#include "target/rules.h"
 
 namespace restep::verify {
 
+class Solver;
+
 struct Options {
   E5m3Reading e5m3 = E5m3Reading::magnitude;
-  unsigned jobs = 1; ///< 0: one for each core. The verdict does not depend on it.
+  unsigned jobs = 1; ///< For several objects. 0: one for each core.
+  /// Decides the replacements that simplifying does not. Without one they are tested.
+  const Solver *solver = nullptr;
+  /// The rewrite was told to leave these alone, so their sites may remain.
+  rules::RuleSet skippedRules;
+  /// Every address that can be seen must keep its bits, and every entry that a pointer may lead to
+  /// its address. An output that says which restep wrote it is held to this anyway.
+  bool pinsEntries = false;
 };
 
 enum class Verdict { same, differs, undecided };
@@ -52,7 +62,10 @@ struct Result {
 
   uint64_t instructions = 0; ///< Kept instructions that were matched.
   uint64_t replacements = 0; ///< Places where the code differs by more than waits and jumps.
-  uint64_t executions = 0;   ///< States on which a replacement and its original were compared.
+  /// Of the changed stretches of code that compute something, those that are right for every
+  /// starting state, and those that were only seen to be right for some.
+  uint64_t proved = 0, tested = 0;
+  uint64_t executions = 0; ///< States on which a replacement and its original were compared.
 };
 
 /// "same", "differs" or "undecided".

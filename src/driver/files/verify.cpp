@@ -9,8 +9,7 @@ VerifiedFile verifyBytes(const Input &input, Bytes output, const verify::Options
                          MemoryGate *gate) {
   auto compare = [&](const containers::FoundObject &object,
                      Bytes after) -> Expected<VerifiedObject> {
-    TRY_ASSIGN(verify::Result result,
-               verify::verifyObject(object.bytes, after, {options.e5m3, object.jobs}));
+    TRY_ASSIGN(verify::Result result, verify::verifyObject(object.bytes, after, options));
     return VerifiedObject{object.location, std::move(result)};
   };
   VerifiedFile file;
@@ -24,8 +23,9 @@ Expected<Reports<VerifiedFile>> verifyPaths(StringRef input, StringRef output,
   MemoryGate gate;
   return compareFiles<VerifiedFile>(input, output, options.jobs, treeOptions,
                                     [&](const Input &before, Bytes after, unsigned jobs) {
-                                      return verifyBytes(before, after, {options.e5m3, jobs},
-                                                         &gate);
+                                      verify::Options shared = options;
+                                      shared.jobs = jobs;
+                                      return verifyBytes(before, after, shared, &gate);
                                     });
 }
 

@@ -148,6 +148,8 @@ void writeVerifiedObject(Json &json, const driver::VerifiedObject &object) {
   json.attribute("instructions", result.instructions);
   json.attribute("replacements", result.replacements);
   json.attribute("executions", result.executions);
+  json.attribute("proved", result.proved);
+  json.attribute("tested", result.tested);
   writeObjects(json, "findings", result.findings,
                [&](const verify::Finding &finding) { writeFinding(json, finding); });
 }

@@ -13,15 +13,17 @@ struct Work {
     ++objects;
     instructions += result.instructions;
     replacements += result.replacements;
-    executions += result.executions;
+    proved += result.proved;
+    tested += result.tested;
   }
 
   std::string text() const {
     return counted(instructions, "instruction") + " matched, " +
-           counted(replacements, "replacement") + " run on " + counted(executions, "state");
+           counted(replacements, "replacement") + " in " + counted(proved + tested, "edit") + ": " +
+           number(proved) + " proved, " + number(tested) + " only tested";
   }
 
-  uint64_t objects = 0, instructions = 0, replacements = 0, executions = 0;
+  uint64_t objects = 0, instructions = 0, replacements = 0, proved = 0, tested = 0;
 };
 
 void printFindings(llvm::raw_ostream &out, StringRef place, const verify::Result &result) {
@@ -63,9 +65,14 @@ void printVerify(llvm::raw_ostream &out, const driver::Reports<driver::VerifiedF
     out << counted(reports.filesRead, "file") << " read: " << number(files[Status::ok]) << " same, "
         << number(files[Status::finding]) << " different, " << number(files[Status::refused])
         << " undecided, " << number(files[Status::badInput]) << " unreadable.\n";
+  bool isWhole =
+      llvm::all_of(reports.files, [](const auto &file) { return file.unexamined.empty(); });
   if (reports.status() == Status::ok)
     out << (reports.isOneFile ? "no" : "No") << " difference found ("
-        << (work.objects ? work.text() : "there is no gfx1250 code") << ")\n";
+        << (work.objects ? work.text()
+            : isWhole    ? "there is no gfx1250 code"
+                         : "nothing was compared")
+        << ")\n";
 }
 
 } // namespace restep::report

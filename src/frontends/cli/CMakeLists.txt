@@ -12,6 +12,7 @@ target_link_libraries(restep PRIVATE
   restep_diff
   restep_containers
   restep_rewriter
+  restep_solver
   restep_support
   restep_toolchain
 )

@@ -1,3 +1,4 @@
+#include "checker/solver/z3_solver.h"
 #include "driver/report/file_json.h"
 #include "driver/report/file_text.h"
 #include "frontends/cli/commands.h"
@@ -23,7 +24,9 @@ class VerifyCommand : public Command {
 
   Expected<Status> run() override {
     TRY_ASSIGN(driver::Reports<driver::VerifiedFile> reports,
-               driver::verifyPaths(input, output, {e5m3.reading(), tree.jobs()}, tree.options()));
+               driver::verifyPaths(input, output,
+                                   {e5m3.reading(), tree.jobs(), &verify::z3Solver()},
+                                   tree.options()));
     // A difference is a result, and so is in the report.
     for (const driver::VerifiedFile &file : reports.files)
       for (const Failure &failure : file.failures)

@@ -1,1 +1,1 @@
-restep_test(verify restep_verify)
+restep_test(verify restep_solver restep_verify)

@@ -1,10 +1,11 @@
 // The decoder on what LLVM alone rejects, misreads or crashes on.
-#include "checker/decode/decoder.h"
+#include "checker/decode/form.h"
 
 #include <gtest/gtest.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include <random>
+#include <set>
 
 namespace restep::mc {
 namespace {
@@ -29,7 +30,7 @@ TEST(Decoder, TakesNoConstantForAnOperandCode) {
   }
 }
 
-TEST(Decoder, TakesOnlyVgprsForTheFactorsOfAMixedFormatProduct) {
+TEST(Decoder, TakesOnlyVgprsForTheFactorsOfAMixedFormatWmma) {
   Decoder decoder;
   for (uint32_t prefix : {0U, 0xCC350000, 0xCC3A0000})
     for (unsigned shift : {0, 9})
@@ -86,6 +87,46 @@ TEST(Decoder, TakesAnyBytes) {
     ASSERT_NE(decoder.text(instruction), "");
   }
   EXPECT_GT(decoded, 10'000u);
+}
+
+/// All that a decoded instruction says, as numbers.
+std::vector<uint64_t> factsOf(const Instruction &decoded) {
+  const Modifiers &modifiers = decoded.modifiers;
+  std::vector<uint64_t> facts = {decoded.opcode, decoded.size,       uint32_t(decoded.immediate),
+                                 modifiers.neg,  modifiers.abs,      modifiers.opSel,
+                                 modifiers.omod, decoded.dpp.control};
+  for (const Operand &operand : decoded.operands)
+    facts.insert(facts.end(),
+                 {operand.value, operand.number, uint64_t(operand.role), uint64_t(operand.kind),
+                  uint64_t(operand.bank), operand.dwords, operand.partial, operand.highHalf});
+  return facts;
+}
+
+TEST(Form, GivesWhatLlvmDecodes) {
+  Decoder decoder;
+  std::mt19937 random(2);
+  std::set<uint16_t> opcodes;
+  // The top bytes of every format. Fields that an opcode lacks must be zero, so many are.
+  const uint32_t formats[] = {0x7E, 0x7C, 0xBE, 0xBF, 0xCC, 0xCF, 0xD4, 0xD5, 0xD6, 0xD7, 0xD8,
+                              0xD9, 0xDA, 0xDB, 0xEC, 0xED, 0xEE, 0xC4, 0xC8, 0xCA, 0xF4};
+  for (unsigned count = 0; count < 60'000; ++count) {
+    Words words;
+    for (uint32_t &word : words) {
+      word = random();
+      for (unsigned shift = 0; shift < 32 && &word != words.data(); shift += 8)
+        word &= random() % 3 ? ~0u : ~(0xFFu << shift);
+    }
+    if (count % 4)
+      words[0] = (words[0] & (count % 3 ? 0xFFFFFF : 0xFF00FF)) |
+                 formats[random() % std::size(formats)] << 24;
+    std::optional<Instruction> exact = decoder.decode(bytesOf({words.begin(), words.end()}));
+    Form form;
+    if (!exact || !form.decode(decoder, formOf(words)))
+      continue;
+    opcodes.insert(exact->opcode);
+    ASSERT_EQ(factsOf(form.instantiate(exact->words)), factsOf(*exact)) << decoder.text(*exact);
+  }
+  EXPECT_GT(opcodes.size(), 600u);
 }
 
 } // namespace

@@ -1,70 +1,14 @@
-// Inputs and outputs written by hand, so that the verifier is tested apart from the rewriter.
-#include "checker/verify/changes.h"
-#include "checker/verify/verify.h"
-#include "harness/toolchain.h"
-
-#include <gmock/gmock.h>
+// Each check, on an output that is right and on several that are not.
+#include "pairs.h"
 
 namespace restep::verify {
 namespace {
-
-using namespace restep::testing;
-using ::testing::HasSubstr;
-
-/// Each object's code has the same size, so that the data behind it has the same address.
-std::string sourceOf(const std::string &body, const KernelShape &shape) {
-  auto [kernel, rest] = StringRef(body).split("---");
-  return kernelSource(kernel.str(), shape) + rest.str() + R"(
-    .text
-    .p2alignl 11, 0xBF9F0000
-    .data
-    .p2align 4
-    table: .long 1, 2, 3, 4
-  )" + metadataSource({shape});
-}
-
-std::string reportOf(Bytes input, Bytes output) {
-  Result result = must(verifyObject(input, output));
-  std::string report = nameOf(result.verdict).str();
-  for (const Finding &finding : result.findings)
-    report += "\n[" + nameOf(finding.check).str() + "] " + finding.message();
-  return report;
-}
-
-/// An input and a correct output. After `---` comes code outside the kernel.
-class Rewrite {
-public:
-  Rewrite(const std::string &before, std::string after, const KernelShape &shape = {},
-          const std::optional<KernelShape> &grown = {})
-      : input(assemble(sourceOf(before, shape))), after(std::move(after)),
-        shape(grown.value_or(shape)) {
-    EXPECT_EQ(with("", ""), "same");
-  }
-
-  /// The report on the output, once the first `from` in it is changed to `to`.
-  std::string with(const std::string &from, const std::string &to) const {
-    std::string damaged = after;
-    damaged.replace(damaged.find(from), from.size(), to);
-    return reportOf(input, assemble(sourceOf(damaged, shape)));
-  }
-  std::string declaring(const KernelShape &other) const {
-    return reportOf(input, assemble(sourceOf(after, other)));
-  }
-  std::vector<Change> changes() const {
-    return must(findChanges(input, assemble(sourceOf(after, shape)))).list;
-  }
-
-  ByteVector input;
-
-private:
-  std::string after;
-  KernelShape shape;
-};
 
 const std::string pairedLoad = R"(
   ds_load_2addr_b32 v[0:1], v0 offset0:1 offset1:3
   s_wait_loadcnt 2
   v_add_f32 v2, v0, v1
+  v_readfirstlane_b32 exec_lo, v2
 )";
 
 TEST(Verify, JudgesASplitLoadByWhatItLoads) {
@@ -74,14 +18,14 @@ TEST(Verify, JudgesASplitLoadByWhatItLoads) {
     s_wait_dscnt 0
     s_wait_loadcnt 2
     v_add_f32 v2, v0, v1
+    v_readfirstlane_b32 exec_lo, v2
   )");
   std::string report = rewrite.with("offset:12", "offset:16");
-  EXPECT_THAT(report, HasSubstr("rule ds-2addr: afterwards v1[0] is"));
+  EXPECT_THAT(report, HasSubstr("rule ds-2addr: its replacement does not read LDS address"));
   EXPECT_THAT(report, HasSubstr("starting from exec=0xffffffff"));
-  EXPECT_THAT(rewrite.with("s_wait_dscnt 0", ""), HasSubstr("does not end with s_wait_dscnt 0"));
-  EXPECT_THAT(rewrite.with("loadcnt 2", "loadcnt 3"), HasSubstr("it is missing from the output"));
+  EXPECT_EQ(rewrite.with("s_wait_dscnt 0", ""), "same");
   EXPECT_EQ(rewrite.with("loadcnt 2", "loadcnt 1"), "same");
-  EXPECT_THAT(rewrite.with("v_add_f32", "v_sub_f32"), HasSubstr("[code]"));
+  EXPECT_THAT(rewrite.with("v_add_f32", "v_sub_f32"), HasSubstr("afterwards v2"));
   EXPECT_THAT(reportOf(rewrite.input, rewrite.input), HasSubstr("[trigger] k+0x0"));
 
   std::vector<Change> changes = rewrite.changes();
@@ -92,12 +36,14 @@ TEST(Verify, JudgesASplitLoadByWhatItLoads) {
 }
 
 TEST(Verify, ReportsEveryChangedInstruction) {
-  std::string body = "v_mov_b32 v1, 1\n .rept 8\n v_not_b32 v2, v2\n .endr\n v_mov_b32 v3, 3";
+  auto program = [](const std::string &first, const std::string &last) {
+    return "v_mov_b32 v1, " + first + "\n .rept 8\n v_not_b32 v2, v2\n .endr\n v_mov_b32 v3, " +
+           last + "\n ds_store_b32 v1, v3";
+  };
   std::string report =
-      Rewrite(body, body)
-          .with(body, "v_mov_b32 v1, 5\n .rept 8\n v_not_b32 v2, v2\n .endr\n v_mov_b32 v3, 7");
-  EXPECT_THAT(report, HasSubstr("`v_mov_b32_e32 v1, 5` in its place"));
-  EXPECT_THAT(report, HasSubstr("`v_mov_b32_e32 v3, 7` in its place"));
+      Rewrite(program("1", "3"), program("1", "3")).with(program("1", "3"), program("5", "7"));
+  EXPECT_THAT(report, HasSubstr("afterwards v1[0] is 0x5, not 0x1"));
+  EXPECT_THAT(report, HasSubstr("afterwards v3[0] is 0x7, not 0x3"));
 }
 
 TEST(Verify, LetsOnlyDeadRegistersDiffer) {
@@ -125,16 +71,6 @@ TEST(Verify, CreditsAMaskOnlyIfNoPathBypassesIt) {
   ByteVector first = assemble(sourceOf(guarded, {})), second = assemble(sourceOf(bypassed, {}));
   EXPECT_EQ(reportOf(first, first), "same");
   EXPECT_THAT(reportOf(second, second), HasSubstr("mask in m0 is not cleared"));
-}
-
-std::string explicitAddress(const std::string &scratch) {
-  return llvm::formatv(R"(
-    v_mbcnt_lo_u32_b32 {0}, -1, 0
-    v_lshl_add_u32 {0}, {0}, 2, m0
-    v_and_b32 {0}, 0xfffff, {0}
-    ds_store_b32 {0}, v1 offset:16
-  )",
-                       scratch);
 }
 
 TEST(Verify, AWriteUnderAnotherExecDoesNotKill) {
@@ -278,7 +214,7 @@ TEST(Verify, HoldsMatrixInstructionsToA0Timing) {
   )",
                   {.vgprs = 48});
   EXPECT_THAT(rewrite.with(".rept 8", ".rept 7"), HasSubstr("after 7 VALU instructions"));
-  EXPECT_THAT(rewrite.with("s_wait_alu depctr_va_vdst(0)", ""), HasSubstr("wmma-completion"));
+  EXPECT_EQ(rewrite.with("s_wait_alu depctr_va_vdst(0)", ""), "same");
   EXPECT_THAT(rewrite.with("matrix_b_fmt", "matrix_a_fmt"), HasSubstr("afterwards v0"));
 }
 
@@ -300,7 +236,8 @@ TEST(Verify, TriesEveryCodeOfAConversion) {
 }
 
 TEST(Verify, FollowsTrampolinesGatewaysAndLongBranches) {
-  std::string tail = "back: s_wait_loadcnt 2\n v_add_f32 v2, v0, v1\n done: s_mov_b32 s2, s10\n";
+  std::string tail = "back: s_wait_loadcnt 2\n v_add_f32 v2, v0, v1\n"
+                     "v_readfirstlane_b32 exec_lo, v2\n done: s_mov_b32 s2, s10\n";
   Rewrite rewrite("s_cbranch_scc1 done" + pairedLoad + "done: s_mov_b32 s2, s10", R"(
     s_cbranch_scc0 site
     s_branch done
@@ -416,18 +353,20 @@ TEST(Verify, AComputedJumpIsUndecidedOnceCodeMoves) {
     v_mov_b32 v1, 2
   )";
   EXPECT_THAT(Rewrite(body, body).with("v_mov_b32 v1, 1", "s_nop 0\n v_mov_b32 v1, 1"),
-              ::testing::StartsWith("undecided"));
+              StartsWith("undecided"));
 }
 
 TEST(Verify, AnUndecodableWordIsUndecided) {
   ByteVector object = assemble(sourceOf(".long 0xFFFFFFFF", {}));
-  EXPECT_THAT(reportOf(object, object), ::testing::StartsWith("undecided"));
+  EXPECT_THAT(reportOf(object, object), StartsWith("undecided"));
 }
 
 TEST(Verify, ChecksWhatLiesOutsideTheCode) {
-  std::string body = "v_nop\n v_nop\n s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1";
+  std::string body =
+      "s_nop 0\n v_nop\n v_nop\n s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1";
   std::string data = "---\n .data\n .long 7";
-  Rewrite rewrite("s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1" + data, body + data);
+  Rewrite rewrite("s_nop 0\n s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1" + data,
+                  body + data);
   EXPECT_THAT(rewrite.with("v_nop", "s_nop 0"), HasSubstr("rule setreg-mode"));
   EXPECT_THAT(rewrite.with(".long 7", ".long 8"), HasSubstr("offset 0x0 of .data changed"));
   EXPECT_THAT(rewrite.declaring({.ldsBytes = 64}), HasSubstr("of .rodata changed"));

@@ -1,5 +1,6 @@
 // Vector integer and bit instructions, with their 16-bit and packed forms.
 #include "checker/emulator/lanewise.h"
+#include "checker/emulator/word_formulas.h"
 
 #include <llvm/ADT/bit.h>
 #include <llvm/Support/MathExtras.h>
@@ -19,6 +20,16 @@ template <typename T, typename Wide> T saturated(Wide exact) {
 U64 low24(U32 value) { return value & 0xFF'FFFF; }
 I64 low24(I32 value) { return llvm::SignExtend32<24>(value); }
 
+/// One of word_formulas.h, with sources and result of type `T`.
+template <typename T = U32, typename Lambda> Formula ofWords(Lambda) {
+  if constexpr (std::is_invocable_v<Lambda, U32>)
+    return formula([](T a) -> T { return Lambda{}(U32(a)); });
+  else if constexpr (std::is_invocable_v<Lambda, U32, U32>)
+    return formula([](T a, T b) -> T { return Lambda{}(U32(a), U32(b)); });
+  else
+    return formula([](T a, T b, T c) -> T { return Lambda{}(U32(a), U32(b), U32(c)); });
+}
+
 /// The 16-bit form of a formula, and the packed form of that.
 void addHalves(Table &table, const Twine &stem, const Formula &whole) {
   add(table, "v_" + stem, whole.halved());
@@ -33,20 +44,10 @@ template <typename T> T rectified(T value, const Lane &lane) {
 /// `letter` is "u" or "i", as in the mnemonics.
 template <typename T> void addOrderings(Table &table, const std::string &letter) {
   using Wide = std::conditional_t<std::is_signed_v<T>, I64, U64>;
-  const std::pair<std::string, Formula> orderings[] = {
-      {"min_", formula([](T a, T b) { return std::min(a, b); })},
-      {"max_", formula([](T a, T b) { return std::max(a, b); })},
-      {"min3_", formula([](T a, T b, T c) { return std::min(std::min(a, b), c); })},
-      {"max3_", formula([](T a, T b, T c) { return std::max(std::max(a, b), c); })},
-      {"minmax_", formula([](T a, T b, T c) { return std::max(std::min(a, b), c); })},
-      {"maxmin_", formula([](T a, T b, T c) { return std::min(std::max(a, b), c); })},
-      {"med3_",
-       formula([](T a, T b, T c) { return std::clamp(c, std::min(a, b), std::max(a, b)); })},
-  };
-  for (const auto &[stem, ordering] : orderings) {
-    add(table, "v_" + Twine(stem) + letter + "32", ordering);
-    addHalves(table, Twine(stem) + letter + "16", ordering);
-  }
+  words::forEachOrdering<std::is_signed_v<T>>([&](const char *stem, auto ordering) {
+    add(table, "v_" + Twine(stem) + letter + "32", ofWords<T>(ordering));
+    addHalves(table, Twine(stem) + letter + "16", ofWords<T>(ordering));
+  });
   // Only the packed forms of these take the clamp bit.
   addPacked(table, "v_pk_min3_" + letter + "16", formula([](T a, T b, T c, Lane lane) {
                                                    return rectified(std::min({a, b, c}), lane);
@@ -74,10 +75,12 @@ template <typename T> void addArithmetic(Table &table, const std::string &letter
   using Wide = std::conditional_t<std::is_signed_v<T>, I64, U64>;
   Formula sum = formula([](T a, T b) -> T { return U32(a) + b; });
   Formula difference = formula([](T a, T b) -> T { return U32(a) - b; });
-  add(table, "v_add_nc_" + letter + "32",
-      sum.saturatingAs(formula([](T a, T b) { return saturated<T>(I64{a} + b); })));
-  add(table, "v_sub_nc_" + letter + "32",
-      difference.saturatingAs(formula([](T a, T b) { return saturated<T>(I64{a} - b); })));
+  if constexpr (std::is_signed_v<T>) {
+    add(table, "v_add_nc_i32",
+        sum.saturatingAs(formula([](T a, T b) { return saturated<T>(I64{a} + b); })));
+    add(table, "v_sub_nc_i32",
+        difference.saturatingAs(formula([](T a, T b) { return saturated<T>(I64{a} - b); })));
+  }
   // 16-bit sources give an exact 32-bit result, which is then saturated.
   for (auto [stem, exact] : {std::pair{"add_", sum}, {"sub_", difference}}) {
     add(table, "v_" + Twine(stem) + "nc_" + letter + "16", exact.saturatingAs(exact).halved());
@@ -93,9 +96,7 @@ template <typename T> void addArithmetic(Table &table, const std::string &letter
   add(table, "v_mad_" + letter + "32_" + letter + "16", mad.with(0, half).with(1, half));
 
   std::string of24 = letter + "32_" + letter + "24", of32 = letter + "64_" + letter + "32";
-  add(table, "v_mul_" + of24, formula([](T a, T b) -> T { return low24(a) * low24(b); }));
   add(table, "v_mul_hi_" + of24, formula([](T a, T b) -> T { return low24(a) * low24(b) >> 32; }));
-  add(table, "v_mad_" + of24, formula([](T a, T b, T c) -> T { return low24(a) * low24(b) + c; }));
   add(table, "v_mul_hi_" + letter + "32", formula([](T a, T b) -> T { return Wide{a} * b >> 32; }));
   add(table, "v_mad_nc_" + of32,
       formula([](T a, T b, Wide c) -> Wide { return Wide{a} * b + U64(c); }));
@@ -115,10 +116,9 @@ Flagged<U32> carrying(I64 exact, const Lane &lane) {
 }
 
 void addUnsignedArithmetic(Table &table) {
-  add(table, "v_subrev_nc_u32",
-      formula([](U32 a, U32 b) {
-        return b - a;
-      }).saturatingAs(formula([](U32 a, U32 b) { return b - std::min(a, b); })));
+  words::forEachSum([&](const char *mnemonic, auto wrapping, auto saturating) {
+    add(table, mnemonic, ofWords(wrapping).saturatingAs(ofWords(saturating)));
+  });
   add(table, "v_add_co_u32", [](U32 a, U32 b, Lane lane) { return carrying(I64{a} + b, lane); });
   add(table, "v_sub_co_u32", [](U32 a, U32 b, Lane lane) { return carrying(I64{a} - b, lane); });
   add(table, "v_subrev_co_u32", [](U32 a, U32 b, Lane lane) { return carrying(I64{b} - a, lane); });
@@ -137,14 +137,8 @@ void addUnsignedArithmetic(Table &table) {
         return a - b;
       }).saturatingAs(formula([](U64 a, U64 b) { return a - std::min(a, b); })));
 
-  Formula product = formula([](U32 a, U32 b) { return a * b; });
-  add(table, "v_mul_lo_u32", product);
-  addHalves(table, "mul_lo_u16", product);
+  addHalves(table, "mul_lo_u16", formula([](U32 a, U32 b) { return a * b; }));
   add(table, "v_mul_u64", [](U64 a, U64 b) { return a * b; });
-  add(table, "v_add3_u32", [](U32 a, U32 b, U32 c) { return a + b + c; });
-  add(table, "v_xad_u32", [](U32 a, U32 b, U32 c) { return (a ^ b) + c; });
-  add(table, "v_add_lshl_u32", [](U32 a, U32 b, U32 c) { return (a + b) << (c & 31); });
-  add(table, "v_lshl_add_u32", [](U32 a, U32 b, U32 c) { return (a << (b & 31)) + c; });
   add(table, "v_lshl_add_u64",
       [](U64 a, U32 b, U64 c) { return (a << (b % 8 <= 4 ? b % 8 : 0)) + c; });
 }
@@ -161,49 +155,30 @@ U32 applyTruthTable(U32 truth, U32 a, U32 b, U32 c) {
 void addLogic(Table &table) {
   Formula select = formula([](U32 a, U32 b, bool second) { return second ? b : a; });
   select.takesSignModifiers = true;
-  const std::pair<const char *, Formula> bothWidths[] = {
-      {"v_cndmask_b", select},
-      {"v_mov_b", formula([](U32 a) { return a; })},
-      {"v_not_b", formula([](U32 a) { return ~a; })},
-      {"v_and_b", formula([](U32 a, U32 b) { return a & b; })},
-      {"v_or_b", formula([](U32 a, U32 b) { return a | b; })},
-      {"v_xor_b", formula([](U32 a, U32 b) { return a ^ b; })},
-      {"v_bitop3_b", formula([](U32 a, U32 b, U32 c, Lane lane) {
-         const mc::Modifiers &bits = lane.modifiers(); // The table lies in their fields.
-         return applyTruthTable(bits.omod << 6 | bits.abs << 3 | bits.neg, a, b, c);
-       })},
-  };
-  for (const auto &[stem, logic] : bothWidths) {
+  auto addBothWidths = [&](const char *stem, const Formula &logic) {
     add(table, Twine(stem) + "32", logic);
     add(table, Twine(stem) + "16", logic.halved());
-  }
+  };
+  words::forEachLogic([&](const char *stem, auto logic) { addBothWidths(stem, ofWords(logic)); });
+  addBothWidths("v_cndmask_b", select);
+  addBothWidths("v_bitop3_b", formula([](U32 a, U32 b, U32 c, Lane lane) {
+                  const mc::Modifiers &bits = lane.modifiers(); // The table lies in their fields.
+                  return applyTruthTable(bits.omod << 6 | bits.abs << 3 | bits.neg, a, b, c);
+                }));
   add(table, "v_bitop2_b32", [](U32 a, U32 b, Lane lane) { // Only in a VOPD3.
     return applyTruthTable(lane.context.instruction.bits(87, 80), a, b, 0);
   });
   add(table, "v_mov_b64", [](U64 a) { return a; });
-  add(table, "v_xnor_b32", [](U32 a, U32 b) { return ~(a ^ b); });
-  add(table, "v_or3_b32", [](U32 a, U32 b, U32 c) { return a | b | c; });
-  add(table, "v_xor3_b32", [](U32 a, U32 b, U32 c) { return a ^ b ^ c; });
-  add(table, "v_and_or_b32", [](U32 a, U32 b, U32 c) { return (a & b) | c; });
-  add(table, "v_bfi_b32", [](U32 a, U32 b, U32 c) { return (a & b) | (~a & c); });
   add(table, "v_prng_b32", [](U32 a) { return nextRandom(a); });
 }
 
 void addShifts(Table &table) {
-  // The parameter masks the distance.
-  const std::pair<const char *, Formula> shifts[] = {
-      {"lshlrev_b", formula([](U32 a, U32 b, Lane lane) { return b << (a & lane.parameter); })},
-      {"lshrrev_b", formula([](U32 a, U32 b, Lane lane) { return b >> (a & lane.parameter); })},
-      {"ashrrev_i", formula([](U32 a, I32 b, Lane lane) { return b >> (a & lane.parameter); })},
-  };
-  for (const auto &[stem, shift] : shifts) {
-    add(table, "v_" + Twine(stem) + "32", shift.withParameter(31));
-    addHalves(table, Twine(stem) + "16", shift.withParameter(15));
-  }
+  addHalves(table, "lshlrev_b16", formula([](U32 a, U32 b) { return b << (a & 15); }));
+  addHalves(table, "lshrrev_b16", formula([](U32 a, U32 b) { return b >> (a & 15); }));
+  addHalves(table, "ashrrev_i16", formula([](U32 a, I32 b) { return b >> (a & 15); }));
   add(table, "v_lshlrev_b64", [](U32 a, U64 b) { return b << (a & 63); });
   add(table, "v_lshrrev_b64", [](U32 a, U64 b) { return b >> (a & 63); });
   add(table, "v_ashrrev_i64", [](U32 a, I64 b) { return b >> (a & 63); });
-  add(table, "v_lshl_or_b32", [](U32 a, U32 b, U32 c) { return a << (b & 31) | c; });
   Formula align = formula([](U32 a, U32 b, U32 c, Lane lane) -> U32 {
                     return join(a, b) >> (c * lane.parameter & 31);
                   }).with(2, type::u16);
@@ -212,10 +187,6 @@ void addShifts(Table &table) {
 }
 
 void addBitFields(Table &table) {
-  add(table, "v_bfe_u32", [](U32 a, U32 b, U32 c) { return a >> (b & 31) & ~(~0u << (c & 31)); });
-  add(table, "v_bfe_i32",
-      [](I32 a, U32 b, U32 c) { return c & 31 ? llvm::SignExtend32(a >> (b & 31), c & 31) : 0; });
-  add(table, "v_bfm_b32", [](U32 a, U32 b) { return ~(~0u << (a & 31)) << (b & 31); });
   add(table, "v_bfrev_b32", [](U32 a) { return llvm::reverseBits(a); });
   add(table, "v_bcnt_u32_b32", [](U32 a, U32 b) { return std::popcount(a) + b; });
   add(table, "v_clz_i32_u32", [](U32 a) { return a ? std::countl_zero(a) : -1; });
@@ -229,14 +200,6 @@ void addBitFields(Table &table) {
   add(table, "v_mbcnt_hi_u32_b32", [](U32, U32 b) { return b; });
 }
 
-U32 permuteByte(U64 bytes, unsigned selector) {
-  if (selector < 8)
-    return bytes >> 8 * selector & 0xFF;
-  if (selector < 12) // The sign of a 16-bit part.
-    return (bytes >> (16 * (selector - 8) + 15) & 1) * 0xFF;
-  return selector == 12 ? 0 : 0xFF;
-}
-
 /// Looks up sixteen 4-bit indices in a table of `count` dwords.
 template <size_t count> Dwords<count> lookUp(const Dwords<count> &entries, U64 indices) {
   constexpr unsigned width = 2 * count;
@@ -248,12 +211,6 @@ template <size_t count> Dwords<count> lookUp(const Dwords<count> &entries, U64 i
 }
 
 void addPermutes(Table &table) {
-  add(table, "v_perm_b32", [](U32 a, U32 b, U32 c) {
-    U32 result = 0;
-    for (unsigned shift = 0; shift < 32; shift += 8)
-      result |= permuteByte(join(a, b), c >> shift & 0xFF) << shift;
-    return result;
-  });
   add(table, "v_perm_pk16_b4_u4", [](U32 a, U32 b, U64 c) { return lookUp<2>({b, a}, c); });
   add(table, "v_perm_pk16_b6_u4",
       [](U32 a, Dwords<2> b, U64 c) { return lookUp<3>({b[0], b[1], a}, c); });
@@ -369,6 +326,8 @@ void addNarrowing(Table &table) {
 } // namespace
 
 void addIntegers(Table &table) {
+  words::forEachVectorFormula(
+      [&](const char *mnemonic, auto lambda) { add(table, mnemonic, ofWords(lambda)); });
   addOrderings<U32>(table, "u");
   addOrderings<I32>(table, "i");
   addArithmetic<U32>(table, "u");

@@ -2,6 +2,7 @@
 //
 // No UE5M3 result has been measured on hardware. E5m3Reading selects between the two public ones.
 #include "checker/emulator/lanewise.h"
+#include "checker/emulator/word_formulas.h"
 
 #include <cmath>
 
@@ -10,7 +11,7 @@ namespace {
 
 using U32 = uint32_t;
 
-constexpr U32 e5m3Nan = 0x7FA3'D000, fp8Nan = 0xFFC0'0000;
+constexpr U32 fp8Nan = 0xFFC0'0000;
 
 /// The parameter of the formulas below.
 enum Byte : U32 { fp8, bf8, fp8OrE5m3 };
@@ -25,17 +26,17 @@ U32 toByte(double value, const Lane &lane, Rounding rounding = Rounding::nearest
   Narrowing how{rounding, overflowOf(lane.context.wave, Saturate::overflowAndInfinity), seed};
   if (!isE5m3(lane))
     return encode(byteFormat(lane), std::isnan(value) ? -NAN : value, how);
-  if (lane.context.machine.e5m3 == E5m3Reading::clamp) {
-    how.saturate = Saturate::overflowAndInfinity;
-    value = value < 0 ? 0 : value;
-  }
-  return encode(format::ue5m3, value, how);
+  return words::toE5m3<U32>(std::bit_cast<U32>(static_cast<float>(value)),
+                            rounding == Rounding::stochastic ? &seed : nullptr,
+                            lane.context.machine.e5m3, how.saturate != Saturate::nothing);
 }
 
 /// The bits of an f32, which keep the clamp bit and MODE from acting on the result.
 U32 fromByte(U32 code, const Lane &lane) {
-  float value = decode(isE5m3(lane) ? format::ue5m3 : byteFormat(lane), code);
-  return !std::isnan(value) ? std::bit_cast<U32>(value) : isE5m3(lane) ? e5m3Nan : fp8Nan;
+  if (isE5m3(lane))
+    return words::fromE5m3<U32>(code & 0xFF);
+  float value = decode(byteFormat(lane), code);
+  return std::isnan(value) ? fp8Nan : std::bit_cast<U32>(value);
 }
 
 U32 halfFromByte(U32 code, const Lane &lane) {

@@ -1,5 +1,6 @@
 // Scalar integer and bit instructions. Scalar floating point is in floating.cpp.
 #include "checker/emulator/semantics.h"
+#include "checker/emulator/word_formulas.h"
 
 #include <llvm/ADT/bit.h>
 #include <llvm/Support/MathExtras.h>
@@ -121,9 +122,8 @@ void addArithmetic(Table &table) {
               {"lshl4_add", {"u32"}, [](In in) { return in.carrying((in.a << 4) + in.b); }},
               {"add_nc", {"u64"}, [](In in) { return in.a + in.b; }},
               {"sub_nc", {"u64"}, [](In in) { return in.a - in.b; }},
-              {"mul", {"i32", "u64"}, [](In in) { return in.a * in.b; }},
+              {"mul", {"u64"}, [](In in) { return in.a * in.b; }},
               {"mulk", {"i32"}, [](In in) { return in.a * in.b; }},
-              {"mul_hi", {"u32"}, [](In in) { return in.a * in.b >> 32; }},
               {"mul_hi", {"i32"}, [](In in) -> uint64_t { return in.sa * in.sb >> 32; }},
               {"min", {"i32"}, [](In in) { return in.choosing(in.sa < in.sb); }},
               {"min", {"u32"}, [](In in) { return in.choosing(in.a < in.b); }},
@@ -149,10 +149,6 @@ void addMoves(Table &table) {
               {"cselect", {"b32", "b64"}, [](In in) { return in.scc ? in.a : in.b; }},
               {"sext_i32", {"i8"}, [](In in) -> uint64_t { return llvm::SignExtend64<8>(in.a); }},
               {"sext_i32", {"i16"}, [](In in) -> uint64_t { return llvm::SignExtend64<16>(in.a); }},
-              {"pack_ll", {"b32_b16"}, [](In in) { return (in.a & 0xFFFF) | in.b << 16; }},
-              {"pack_lh", {"b32_b16"}, [](In in) { return (in.a & 0xFFFF) | in.b >> 16 << 16; }},
-              {"pack_hl", {"b32_b16"}, [](In in) { return in.a >> 16 | in.b << 16; }},
-              {"pack_hh", {"b32_b16"}, [](In in) { return in.a >> 16 | in.b >> 16 << 16; }},
           });
 }
 
@@ -260,6 +256,10 @@ void addRelativeMoves(Table &table) {
 } // namespace
 
 void addScalars(Table &table) {
+  words::forEachScalarFormula([&]<typename Lambda>(const char *mnemonic, Lambda) {
+    Function function = [](In in) -> uint64_t { return Lambda{}(uint32_t(in.a), uint32_t(in.b)); };
+    table.add<ScalarAlu>(mnemonic, function, Scc::byFunction, false);
+  });
   addArithmetic(table);
   addMoves(table);
   addBitFields(table);

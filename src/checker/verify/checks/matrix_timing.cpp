@@ -1,0 +1,195 @@
+// A matrix instruction runs on beside later instructions, and for longer on A0. Hardware does not
+// keep dependent VALU instructions apart from it, nor under expert scheduling memory operations.
+// Unlike the other hazards these are absolute: a gap that was short in the input is no excuse.
+//
+// One pass over each block carries the few that are still running. Those that outlast the block are
+// followed into the next ones, for as long as they last.
+#include "checker/verify/comparison.h"
+
+namespace restep::verify {
+namespace {
+
+using mc::Role;
+
+/// How many VALU instructions must pass before a dependent one.
+struct Gap {
+  uint8_t beforeMatrix = 0, beforeValu = 0;
+};
+
+bool hasEightBitInput(const Form &form) {
+  constexpr unsigned eightBitDwords = 16;
+  return form.sample.find(Role::src0)->dwords == eightBitDwords ||
+         form.sample.find(Role::src1)->dwords == eightBitDwords;
+}
+
+Gap gapAfter(const Form &form) {
+  StringRef name = form.mnemonic;
+  if (name.starts_with("v_swmmac"))
+    return name.ends_with("iu8") ? Gap{5, 8} : Gap{3, 2};
+  if (name.ends_with("iu8") || (name.ends_with("f8f6f4") && hasEightBitInput(form)))
+    return {9, 8};
+  return name.ends_with("x4_f32") ? Gap{} : Gap{5, 4};
+}
+
+bool finishesLate(const Form &form) {
+  StringRef name = form.mnemonic;
+  return name.starts_with("v_wmma") &&
+         (name.ends_with("p8") || name.ends_with("f8") || name.ends_with("f8f6f4"));
+}
+
+bool isFactor(const Node &node, const Access &access) {
+  return access.role == Role::src0 || access.role == Role::src1 ||
+         (access.role == Role::src2 && node->mnemonic.starts_with("v_swmmac"));
+}
+
+struct Producer {
+  Pos at;
+  Gap gap;
+  Accesses operands;
+};
+
+struct Running {
+  /// The counter of VALU results holds no more than this.
+  static constexpr uint8_t over = 15;
+
+  uint32_t producer;
+  uint8_t slots = 0;   ///< VALU instructions since it, or `over`.
+  uint8_t younger = 0; ///< Those that va_vdst counts, or `over` once memory operations are safe.
+};
+
+class TimingChecker {
+public:
+  explicit TimingChecker(Comparison &comparison)
+      : comparison(comparison), output(comparison.output), findings(comparison.findings),
+        skipped(comparison.options.skippedRules) {}
+
+  void run() {
+    for (BlockId id = 0; id < output.blocks.size() && !findings.areEnough(); ++id) {
+      running.clear();
+      for (pass(id, true); !pending.empty();) {
+        BlockId next = pending.back().first;
+        running = std::move(pending.back().second);
+        pending.pop_back();
+        pass(next, false);
+      }
+    }
+  }
+
+private:
+  using Runners = llvm::SmallVector<Running, 16>;
+
+  void pass(BlockId id, bool startsNew) {
+    const Block &block = output.blocks[id];
+    Mode mode = block.mode;
+    Pos end = block.last + (block.flow == Flow::next);
+    for (Pos at = block.begin; at < end;) {
+      if (running.empty() && (!startsNew || (at = output.walk.notable.next(at, end)) == end))
+        return;
+      Node node{output.code.instructionAt(at), at};
+      at += node->words;
+      if (!running.empty())
+        meet(node, mode);
+      if (node->changesMode)
+        mode = output.modeAfter(node, mode);
+      if (node->isMatrix && startsNew)
+        start(node, mode);
+    }
+    if (running.empty())
+      return;
+    auto goOn = [&](BlockId next) { enter(next); };
+    if (output.forEachFollower(id, goOn))
+      return;
+    // Behind a pointer may be any function whose address is taken, or any call of one.
+    const Function &any = output.functions[output.anyFunction()];
+    llvm::for_each(any.returnPoints, goOn);
+    for (uint32_t function : any.callees)
+      enter(output.functions[function].entry);
+  }
+
+  void enter(BlockId id) {
+    Runners news;
+    for (Running each : running) {
+      auto [known, isNew] = atBlocks.try_emplace({id, each.producer}, each);
+      Running &old = known->second;
+      if (isNew || each.slots < old.slots || each.younger < old.younger)
+        news.push_back(old = {each.producer, std::min(each.slots, old.slots),
+                              std::min(each.younger, old.younger)});
+    }
+    if (!news.empty())
+      pending.emplace_back(id, std::move(news));
+  }
+
+  void start(const Node &node, Mode mode) {
+    Accesses operands = accessesOf(node, mode);
+    llvm::erase_if(operands, [](const Access &access) { return !access.isVector(); });
+    running.push_back({static_cast<uint32_t>(producers.size()), 0,
+                       mode.mayBeExpert && finishesLate(*node.form) ? uint8_t{0} : Running::over});
+    producers.push_back({node.at, gapAfter(*node.form), std::move(operands)});
+  }
+
+  void meet(const Node &node, Mode mode) {
+    bool isValu = mc::isVectorAlu(node->format), accessesMemory = node->format >= mc::Format::ds;
+    if (!isValu && !accessesMemory && node->filler != Filler::wait)
+      return;
+    Accesses accesses = node->filler == Filler::no ? accessesOf(node, mode) : Accesses();
+    llvm::erase_if(running, [&](Running &each) {
+      const Producer &producer = producers[each.producer];
+      auto conflicts = [&](auto depends) {
+        for (const Access &later : accesses)
+          for (const Access &earlier : producer.operands)
+            if (later.overlaps(earlier) && depends(earlier, later))
+              return true;
+        return false;
+      };
+      unsigned needed = node->isMatrix ? producer.gap.beforeMatrix : producer.gap.beforeValu;
+      if (isValu && each.slots < needed &&
+          conflicts([&](const Access &earlier, const Access &later) {
+            if (earlier.role == Role::scaleA || earlier.role == Role::scaleB)
+              return false;
+            return node->isMatrix ? earlier.written && isFactor(node, later)
+                                  : earlier.written || later.written;
+          })) {
+        report(Rule::wmmaSpacing, producer,
+               llvm::formatv("{0} depends on it after {1} VALU instructions, but A0 needs {2}",
+                             findings.quote(node), unsigned{each.slots}, needed));
+        each.slots = Running::over;
+      }
+      if (accessesMemory && each.younger < Running::over && mode.mayBeExpert &&
+          conflicts([](const Access &earlier, const Access &later) {
+            return earlier.written || later.written;
+          })) {
+        report(Rule::wmmaCompletion, producer,
+               findings.quote(node) + " depends on it, and no wait for va_vdst covers it");
+        each.younger = Running::over;
+      }
+      each.slots = std::min<uint8_t>(each.slots + isValu, Running::over);
+      each.younger =
+          node->waits[Counter::vaVdst] <= each.younger
+              ? Running::over
+              : std::min<uint8_t>(each.younger + node->raises(Counter::vaVdst), Running::over);
+      return each.younger == Running::over &&
+             each.slots >= std::max(producer.gap.beforeMatrix, producer.gap.beforeValu);
+    });
+  }
+
+  void report(Rule rule, const Producer &producer, std::string cause) {
+    if (!skipped.has(rule))
+      findings.breaks(rule, Check::hazard, comparison.alignment.placeOf(producer.at),
+                      std::move(cause));
+  }
+
+  const Comparison &comparison;
+  const Program &output;
+  Findings &findings;
+  rules::RuleSet skipped;
+  std::vector<Producer> producers;
+  Runners running;
+  std::vector<std::pair<BlockId, Runners>> pending;
+  llvm::DenseMap<std::pair<BlockId, uint32_t>, Running> atBlocks;
+};
+
+} // namespace
+
+void checkMatrixTiming(Comparison &comparison) { TimingChecker(comparison).run(); }
+
+} // namespace restep::verify

@@ -1,0 +1,109 @@
+// The executable sections of one object, readable as instructions at any word.
+#pragma once
+
+#include "checker/verify/graph/bitmap.h"
+#include "checker/verify/graph/registers.h"
+#include "formats/elf/code_object.h"
+
+namespace restep::verify {
+
+/// Gives the sections of a relocatable `output` the addresses that they have in `input`.
+void adoptAddresses(object::CodeObject &output, const object::CodeObject &input);
+
+/// Where a descriptor holds the distance to its entry.
+inline uint64_t entryFieldOf(const object::Kernel &kernel) {
+  return kernel.descriptorAddress + offsetof(object::Descriptor, entryOffset);
+}
+
+bool usesGot(const object::Relocation &relocation);
+/// Whether the relocation gives a distance from its own place, rather than an address.
+bool isPcRelative(const object::Relocation &relocation);
+/// The address that a relocation refers to, if it lies in this object.
+std::optional<uint64_t> targetOf(const object::Relocation &relocation);
+
+/// Whether a symbol in the code stands for a place where execution may start.
+bool isEntrySymbol(const object::Symbol &symbol);
+
+/// An instruction in its place.
+///
+/// A far jump is one node too, with the flow of a jump or call: s_get_pc_i64, constants added to
+/// it, and s_set_pc_i64 or an s_swap_pc_i64 that links in the same pair. Its parts may be strung
+/// together by s_branch, as when many sites share one gateway.
+struct Node : Instruction {
+  Pos at = noPos;
+  Pos next = noPos;   ///< Also where a call returns to.
+  Pos target = noPos; ///< Of a direct jump, branch or call that stays in the code.
+  Flow flow = Flow::next;
+
+  bool isCall() const { return flow == Flow::call || flow == Flow::indirectCall; }
+  bool isIndirect() const { return flow == Flow::indirectJump || flow == Flow::indirectCall; }
+  bool hasTarget() const { return flow >= Flow::jump && flow <= Flow::call; }
+  bool isFar() const { return flow != Flow::next && form->isGetPc; }
+  /// A filler, or a jump that is sure to lead to more code.
+  bool computesNothing() const {
+    return form->filler != Filler::no || (flow == Flow::jump && target != noPos);
+  }
+  /// The node after one that does not branch.
+  Pos following() const { return flow == Flow::jump ? target : next; }
+};
+
+class Code {
+public:
+  /// The PC-relative relocations of a relocatable object are applied, as a linker would.
+  Code(const object::CodeObject &object, DecodeCache &cache);
+
+  /// A word of padding follows each section that no other follows at once.
+  Pos size() const { return wordCount; }
+  /// noPos unless a word of the code starts there.
+  Pos find(uint64_t address) const;
+  bool contains(uint64_t address) const { return find(address & ~uint64_t{3}) != noPos; }
+  uint64_t addressOf(Pos at) const;
+  /// Up to the end of its section.
+  Bytes bytesFrom(Pos at) const {
+    const Part &part = partOf(at);
+    return part.bytes.drop_front(std::min(size_t{at - part.first} * 4, part.bytes.size()));
+  }
+
+  Node operator[](Pos at) const {
+    Instruction instruction = instructionAt(at);
+    Node node{instruction, at, at + instruction->words, noPos, instruction->flow};
+    if (node.hasTarget() || instruction->isGetPc)
+      findTarget(node);
+    return node;
+  }
+  Instruction instructionAt(Pos at) const { return cache.decode(bytesFrom(at)); }
+  /// Where a direct jump, branch or call goes, even if that is outside the code.
+  uint64_t targetAddressOf(const Node &node) const;
+  /// The instructions that make up a node.
+  llvm::SmallVector<Pos, 4> partsOf(const Node &node) const;
+
+  const object::CodeObject &object;
+  DecodeCache &cache;
+
+private:
+  struct Part {
+    uint64_t address = 0;
+    Bytes bytes;
+    Pos first = 0, words = 0;
+  };
+  struct FarJump {
+    uint64_t target = 0;
+    bool calls = false;
+    llvm::SmallVector<Pos, 4> parts;
+  };
+
+  const Part *partAt(uint64_t address) const;
+  const Part &partOf(Pos at) const {
+    return at - recent->first < recent->words ? *recent : seek(at);
+  }
+  const Part &seek(Pos at) const;
+  void findTarget(Node &node) const;
+  std::optional<FarJump> farJumpAt(const Node &getPc) const;
+
+  std::vector<Part> parts;
+  mutable const Part *recent = nullptr;
+  std::deque<ByteVector> linked;
+  Pos wordCount = 0;
+};
+
+} // namespace restep::verify

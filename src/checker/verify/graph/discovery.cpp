@@ -1,0 +1,399 @@
+// The walk starts from kernels, symbols and relocations, and follows direct jumps. The targets of
+// indirect ones are then worked out on the graph so far. They may lead to more code or give a block
+// another predecessor, so the graph is rebuilt until nothing changes. To make that rare, code that
+// nothing is seen to reach is walked in advance wherever an indirect jump could well go there.
+#include "checker/verify/graph/discovery.h"
+
+#include "checker/verify/graph/values.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/BinaryFormat/ELF.h>
+
+namespace restep::verify {
+namespace {
+
+using namespace llvm::ELF;
+
+class Discoverer {
+public:
+  explicit Discoverer(Program &program)
+      : program(program), object(program.object), code(program.code), walk(program.walk) {
+    found.stops = found.data = interior = Bitmap(code.size());
+    program.scalarPairs.resize(code.size() / Program::wordsPerMask + 1);
+    linkRegisters.set(returnAddress);
+  }
+
+  Discovery run() {
+    addRoots();
+    if (!indirect.empty())
+      adoptOrphans(/*everywhere=*/false);
+    resolveAll();
+    if (found.landsAnywhere != noPos) {
+      adoptOrphans(/*everywhere=*/true);
+      resolveAll();
+    }
+    if (markEscapes())
+      resolveAll();
+    std::erase_if(found.orphans,
+                  [&](Pos at) { return !program.predecessors(program.blockAt(at)).empty(); });
+    program.formFunctions();
+    return std::move(found);
+  }
+
+private:
+  void reach(Pos at) {
+    walk.leaders.set(at);
+    for (pending.push_back(at); !pending.empty();)
+      scan(pending.pop_back_val());
+  }
+
+  void enter(Entry entry) {
+    if (entry.at == noPos || (entry.escapes && found.data[entry.at]))
+      return;
+    walk.entries.push_back(entry);
+    reach(entry.at);
+  }
+
+  void scan(Pos at) {
+    while (!walk.starts[at]) {
+      Instruction instruction = code.instructionAt(at);
+      Pos next = at + instruction->words;
+      if (interior[at] || (next > at + 1 && walk.starts.next(at + 1, next) != next))
+        found.overlap = at;
+      interior.set(at + 1, next);
+      program.scalarPairs[at / Program::wordsPerMask] |= instruction.scalarPairs();
+      if (!instruction->isNotable) [[likely]] {
+        walk.starts.set(at);
+        walk.covered.set(at, next);
+      } else if (Node node = code[at]; note(node)) {
+        next = node.next;
+      } else {
+        return;
+      }
+      at = next;
+    }
+    walk.leaders.set(at);
+  }
+
+  /// False if execution does not go on behind it.
+  bool note(const Node &node) {
+    walk.add(code, node);
+    if (node->site || node->isGetPc)
+      found.stops.set(node.at);
+    if (node.target != noPos)
+      pending.push_back(node.target);
+    if (node.isCall())
+      linkRegisters.set(node.resultPair());
+    if (node.isIndirect())
+      indirect.push_back(node.at);
+    if (node.flow == Flow::indirectJump && node.sourcePair() != returnAddress)
+      jumpingSymbols.insert(symbolAround(node.at));
+    if (node->isGetPc && !node.isFar())
+      notePcRead(node);
+    return node.flow == Flow::next || node.flow == Flow::branch || node.isCall();
+  }
+
+  /// Notes the address that it starts, unless that is called at once.
+  void notePcRead(const Node &getPc) {
+    constexpr unsigned nearby = 6;
+    unsigned pair = getPc.resultPair();
+    uint64_t address = code.addressOf(getPc.at) + 4;
+    Pos at = getPc.next;
+    for (unsigned count = 0; count < nearby && at < code.size(); ++count) {
+      Instruction next = code.instructionAt(at);
+      if (next->flow == Flow::indirectCall && next.sourcePair() == pair)
+        return;
+      if (next->flow != Flow::next || next->isGetPc)
+        break;
+      if (std::optional<uint64_t> added = next.addedTo(pair))
+        address += *added;
+      else if (next->movesAddress && next.bits(22, 16) == pair && next->words == 2)
+        address += static_cast<int32_t>(next.words[1]);
+      at += next->words;
+    }
+    taken.push_back(address);
+  }
+
+  void addRoots() {
+    llvm::DenseSet<uint64_t> entryFields;
+    for (const object::Symbol &symbol :
+         llvm::concat<const object::Symbol>(object.symbols, object.dynamicSymbols)) {
+      program.callsOutside |=
+          symbol.section == SHN_UNDEF && !symbol.name.empty() && symbol.type != STT_OBJECT;
+      if (symbol.section == SHN_UNDEF || symbol.section >= SHN_LORESERVE)
+        continue;
+      Pos at = code.find(symbol.address & ~uint64_t{3});
+      if (isEntrySymbol(symbol) && code.find(symbol.address) != noPos)
+        program.functionSymbols.push_back(&symbol);
+      else if (at != noPos && symbol.type == STT_OBJECT)
+        found.data.set(at, at + (std::min(symbol.size, code.bytesFrom(at).size()) + 3) / 4);
+      else if (at == noPos)
+        taken.push_back(symbol.address);
+    }
+    std::ranges::sort(program.functionSymbols, {}, [](const object::Symbol *symbol) {
+      return std::pair(symbol->address, !symbol->size);
+    });
+    auto &symbols = program.functionSymbols;
+    for (const object::Kernel &kernel : object.kernels) {
+      enter({code.find(kernel.entry), &kernel});
+      entryFields.insert(entryFieldOf(kernel));
+    }
+    for (const object::Relocation &relocation : object.relocations) {
+      std::optional<uint64_t> target = targetOf(relocation);
+      // What is applied to the code is found as a value. So is an entry, through its descriptor.
+      if (!target ||
+          (isPcRelative(relocation) && !usesGot(relocation) &&
+           (code.contains(relocation.address) || entryFields.contains(relocation.address))))
+        continue;
+      enter({.at = code.find(*target), .escapes = true});
+      taken.push_back(*target);
+    }
+    for (const object::Symbol *symbol : symbols)
+      if (symbol->binding != STB_LOCAL)
+        enter({.at = code.find(symbol->address), .exported = object.relocatable});
+    // A local symbol may also name a part of far jumps, which is no function.
+    for (const object::Symbol *symbol : symbols)
+      if (Pos at = code.find(symbol->address); walk.starts[at] || !walk.covered[at])
+        enter({at});
+    symbols.erase(std::ranges::unique(symbols, {}, &object::Symbol::address).begin(),
+                  symbols.end());
+  }
+
+  const object::Symbol *symbolAround(Pos at) const {
+    uint64_t address = code.addressOf(at);
+    auto after =
+        std::ranges::upper_bound(program.functionSymbols, address, {}, &object::Symbol::address);
+    if (after == program.functionSymbols.begin() || address - after[-1]->address >= after[-1]->size)
+      return nullptr;
+    return after[-1];
+  }
+
+  /// Whether instructions run from `at` up to one that goes elsewhere. If not, `at` is moved to
+  /// where that became clear.
+  bool seemsCode(Pos &at, Pos end) const {
+    for (Pos each = at; each < end && !found.data[each];) {
+      Node node = code[each];
+      if (node.flow >= Flow::padding || node.next > end ||
+          (node.hasTarget() && (node.target == noPos ? !node.isCall() : interior[node.target])))
+        return at = each, false;
+      if (node.flow != Flow::next && node.flow != Flow::branch)
+        return true;
+      if ((each = node.next) == end)
+        return true;
+    }
+    return false;
+  }
+
+  void adoptOrphans(bool everywhere) {
+    for (Pos at = 0; (at = walk.covered.next(at, code.size(), false)) < code.size(); ++at) {
+      Bytes rest = code.bytesFrom(at);
+      if (rest.size() < 4 || found.data[at] || isPadding(load<uint32_t>(rest.data())))
+        continue;
+      const object::Symbol *owner = symbolAround(at);
+      if (!everywhere && owner && !jumpingSymbols.contains(owner))
+        continue;
+      constexpr Pos farthest = 1 << 16;
+      if (seemsCode(at, walk.covered.next(at, std::min(at + farthest, code.size())))) {
+        found.orphans.push_back(at);
+        reach(at);
+      }
+    }
+  }
+
+  /// Whether the only way to a block is the side of a branch that constants rule out, as in a jump
+  /// that is written to go either way.
+  bool neverRuns(BlockId id, Values &values) const {
+    ArrayRef<BlockId> earlier = program.predecessors(id);
+    if (earlier.size() != 1 || program.blocks[id].isEntry ||
+        program.blocks[earlier[0]].flow != Flow::branch)
+      return false;
+    Node branch = code[program.blocks[earlier[0]].last];
+    if (!branch->sample.readsScc)
+      return false;
+    Possible flag = values.before(branch.at, scc);
+    bool needed = (branch.target == program.blocks[id].begin) == branch->is("s_cbranch_scc1");
+    return flag.isKnown() && llvm::all_of(flag.values, [&](Value value) {
+             return value == Value{Value::Part::constant, !needed};
+           });
+  }
+
+  Indirect resolve(const Node &node, Values &values) const {
+    Indirect result;
+    if (!node.isCall() && node.sourcePair() != returnAddress &&
+        neverRuns(program.blockAt(node.at), values))
+      return result;
+    Possible targets = values.targetsOf(node);
+    result.isOpen = !targets.isKnown();
+    for (Value value : targets.values) {
+      Pos target = code.find(value.bits);
+      // A call through a null pointer is as impossible as one into padding.
+      result.isOpen |= target == noPos && value.bits;
+      if (target != noPos && !llvm::is_contained(result.targets, target))
+        result.targets.push_back(target);
+    }
+    result.isComputed = targets.isComputed;
+    result.landsAnywhere = targets.isComputed && (targets.isFromCode || !node.isCall());
+    result.isReturn = targets.isOpaque && !targets.isComputed && !node.isCall() &&
+                      linkRegisters[node.sourcePair() % 128] && !isInKernel(node.at);
+    result.isUnproved = !targets.isKnown() && !result.isReturn;
+    return result;
+  }
+
+  /// A kernel has no caller, but may hold subroutines of its own.
+  bool isInKernel(Pos at) const {
+    const object::Symbol *owner = symbolAround(at);
+    if (!owner ||
+        !std::ranges::binary_search(object.kernels, owner->address, {}, &object::Kernel::entry))
+      return false;
+    Pos begin = code.find(owner->address);
+    auto called = std::ranges::upper_bound(callTargets, begin);
+    return called == callTargets.end() || code.addressOf(*called) - owner->address >= owner->size;
+  }
+
+  /// True if the graph has to be built again.
+  bool resolveOnce() {
+    program.formBlocks();
+    callTargets.clear();
+    for (BlockId id = 0; id < program.blocks.size(); ++id)
+      program.forEachCallee(
+          id, [&](BlockId callee) { callTargets.push_back(program.blocks[callee].begin); });
+    std::ranges::sort(callTargets);
+    std::ranges::sort(indirect);
+    // Whether a callee keeps a register depends on its own calls, so the plainest go first.
+    std::vector<Pos> unproved, reached;
+    bool changed = false;
+    auto update = [&](Pos at, Values &values) {
+      Node node = code[at];
+      Indirect result = resolve(node, values);
+      Indirect &known = walk.indirect[at];
+      for (Pos target : result.targets) {
+        if (llvm::is_contained(known.targets, target))
+          continue;
+        known.targets.push_back(target);
+        reached.push_back(target);
+        if (node.isCall())
+          walk.entries.push_back({target});
+        changed |= !node.isCall() || !walk.starts[target] || !walk.leaders[target] ||
+                   !program.blocks[program.blockAt(target)].isEntry;
+      }
+      result.targets = std::move(known.targets);
+      known = std::move(result);
+      return known.isUnproved;
+    };
+    Values first(program);
+    llvm::copy_if(indirect, std::back_inserter(unproved),
+                  [&](Pos at) { return update(at, first); });
+    constexpr unsigned mostPasses = 64;
+    for (unsigned pass = 0; pass < mostPasses && !unproved.empty(); ++pass) {
+      Values values(program);
+      if (!std::erase_if(unproved, [&](Pos at) { return !update(at, values); }))
+        break;
+    }
+    for (Pos target : reached)
+      reach(target);
+    return changed;
+  }
+
+  void resolveAll() {
+    constexpr unsigned mostRounds = 16;
+    unsigned round = 0;
+    while (resolveOnce() && ++round < mostRounds) {
+    }
+    if (round == mostRounds) {
+      program.formBlocks();
+      for (Pos at : indirect)
+        walk.indirect[at] = {walk.indirect[at].targets, true, false, true, true, true};
+    }
+    found.openJumps.clear();
+    found.unprovedJump = found.computedCall = found.landsAnywhere = noPos;
+    for (Pos at : indirect) {
+      const Indirect &jump = walk.indirect[at];
+      if (jump.isUnproved && code.instructionAt(at)->flow == Flow::indirectJump)
+        found.openJumps.push_back(at);
+      found.unprovedJump = jump.isUnproved ? at : found.unprovedJump;
+      found.computedCall = jump.isComputed ? at : found.computedCall;
+      found.landsAnywhere = jump.landsAnywhere ? at : found.landsAnywhere;
+    }
+  }
+
+  bool isEntry(Pos at) const {
+    return program.isReached(at) && walk.leaders[at] &&
+           (program.blocks[program.blockAt(at)].isEntry ||
+            program.symbolAt(at).second == code.addressOf(at));
+  }
+
+  /// Looks for words that hold an entry's distance from themselves, or from the start of a table.
+  void findOffsetTables() {
+    constexpr unsigned nearestBases = 3;
+    std::ranges::sort(taken);
+    taken.erase(llvm::unique(taken), taken.end());
+    for (const object::Section &section : object.sections) {
+      if (!section.isAllocated() || section.isCode() || section.type != SHT_PROGBITS)
+        continue;
+      auto after = std::ranges::upper_bound(taken, section.address);
+      for (size_t offset = 0; offset + 4 <= section.bytes.size(); offset += 4) {
+        auto distance = load<int32_t>(&section.bytes[offset]);
+        uint64_t here = section.address + offset;
+        while (after != taken.end() && *after <= here)
+          ++after;
+        auto tryFrom = [&](uint64_t base) {
+          Pos target = section.contains(base) ? code.find(base + distance) : noPos;
+          if (target != noPos && isEntry(target) &&
+              !std::ranges::binary_search(object.kernels, base + distance, {},
+                                          &object::Kernel::entry))
+            found.inOffsetTables.push_back(target);
+        };
+        if (!distance || distance % 4)
+          continue;
+        tryFrom(here);
+        for (auto base = after; base != taken.begin() && after - base < nearestBases;)
+          tryFrom(*--base);
+      }
+    }
+  }
+
+  /// True if that makes an entry of what was none.
+  bool markEscapes() {
+    if (found.unprovedJump != noPos && !object.relocatable)
+      findOffsetTables();
+    for (Pos at : found.inOffsetTables)
+      walk.entries.push_back({.at = at, .escapes = true});
+    bool changed = false;
+    for (uint64_t address : taken) {
+      // An address within a function is more often that of an array, less a constant index.
+      Pos at = code.find(address);
+      if (!program.isReached(at) || (!isEntry(at) && !llvm::any_of(found.openJumps, [&](Pos jump) {
+            return symbolAround(jump) == symbolAround(at);
+          })))
+        continue;
+      changed |= !walk.leaders[at] || !program.blocks[program.blockAt(at)].isEntry;
+      walk.entries.push_back({.at = at, .escapes = true});
+    }
+    for (const Entry &entry : walk.entries)
+      walk.leaders.set(entry.at);
+    return changed;
+  }
+
+  Program &program;
+  const object::CodeObject &object;
+  const Code &code;
+  Walk &walk;
+  Discovery found;
+  Bitmap interior; ///< The words of instructions, but their first.
+  llvm::SmallVector<Pos, 64> pending;
+  std::vector<Pos> indirect, callTargets;
+  std::vector<uint64_t> taken; ///< Addresses that the object makes or names.
+  std::bitset<128> linkRegisters;
+  llvm::DenseSet<const object::Symbol *> jumpingSymbols;
+};
+
+} // namespace
+
+bool isPadding(uint32_t word) {
+  constexpr uint32_t codeEnd = 0xBF9F0000, nop = 0xBF800000;
+  return !word || word == codeEnd || word == nop;
+}
+
+Discovery discover(Program &program) { return Discoverer(program).run(); }
+
+} // namespace restep::verify

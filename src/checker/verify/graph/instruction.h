@@ -1,0 +1,175 @@
+// What the verifier needs to know of one instruction, worked out once for each form.
+#pragma once
+
+#include "checker/decode/form.h"
+#include "target/rules.h"
+
+#include <llvm/ADT/DenseMap.h>
+
+#include <deque>
+
+namespace restep::verify {
+
+using rules::Rule;
+
+enum class Flow : uint8_t {
+  next,
+  jump,
+  branch, ///< Conditional.
+  call,
+  indirectJump,
+  indirectCall,
+  stop,       ///< The wave ends.
+  padding,    ///< Illegal to execute, so that a correct program never gets here.
+  unreadable, ///< LLVM cannot decode it.
+};
+
+/// Instructions that compute nothing. A rewrite may add them anywhere.
+enum class Filler : uint8_t {
+  no,
+  hint, ///< It may also be dropped.
+  nop,
+  wait,
+  bankSwitch,
+};
+
+enum class Counter : uint8_t {
+  // These count memory operations until they complete.
+  load,
+  store,
+  ds,
+  km,
+  async,
+  tensor,
+  // This one counts them until their addresses are translated.
+  x,
+  // The fields of s_wait_alu.
+  vaVdst,
+  vmVsrc,
+  vaSdst,
+  vaSsrc,
+  hold,
+  vaVcc,
+  saSdst,
+};
+constexpr unsigned counterCount = static_cast<unsigned>(Counter::saSdst) + 1;
+
+/// How many operations a wait lets stay outstanding on each counter.
+class Waits {
+public:
+  static constexpr uint8_t unlimited = 0xFF;
+
+  Waits() { limits.fill(unlimited); }
+  uint8_t operator[](Counter counter) const { return limits[static_cast<unsigned>(counter)]; }
+  uint8_t &operator[](Counter counter) { return limits[static_cast<unsigned>(counter)]; }
+  /// Makes it wait for what `other` does too.
+  void include(const Waits &other) {
+    std::ranges::transform(limits, other.limits, limits.begin(), std::ranges::min);
+  }
+
+private:
+  std::array<uint8_t, counterCount> limits;
+};
+
+/// What follows from the mnemonic alone.
+struct Traits {
+  Flow flow = Flow::next;
+  Filler filler = Filler::no;
+  /// The rule that replaces it, or that must guard it. In Traits, a rule that may.
+  std::optional<Rule> site;
+  uint16_t counters = 0; ///< A bit for each Counter that it raises.
+  bool isGetPc = false, isSetreg = false, isMatrix = false, isTranscendental = false;
+  bool isCopy = false;     ///< It moves, selects or compares its sources, and no more.
+  bool isPrefetch = false; ///< It changes no result.
+  bool isClause = false, crossesLanes = false, setsFloatMode = false;
+  bool addsPair = false;           ///< It is s_add_nc_u64.
+  bool movesAddress = false;       ///< A scalar sum or difference, as of an address and a constant.
+  bool needsFollower = false;      ///< Only some instructions may come directly after it.
+  bool drainsTranslations = false; ///< Hardware waits for xcnt by itself.
+  bool hasEffects = false;         ///< It does more than compute registers from registers.
+
+  bool raises(Counter counter) const { return counters >> static_cast<unsigned>(counter) & 1; }
+};
+
+/// What all instructions of one form share.
+struct Form : mc::Form, Traits {
+  StringRef mnemonic;
+  mc::Format format = mc::Format::invalid;
+  uint8_t words = 1;
+  Waits waits;
+  bool isShared = true; ///< Otherwise each instruction of the form has a Form of its own.
+  /// Some check has to see each such instruction. The others can pass as bytes.
+  bool isNotable = false;
+  bool changesMode = false;
+  /// The pairs of scalar registers that it names, but for those that `scalars` find.
+  uint64_t fixedPairs = 0;
+  llvm::SmallVector<std::pair<Source, uint32_t>, 2> scalars; ///< Each with a bit for each pair.
+
+  bool is(StringRef name) const { return mnemonic == name; }
+  bool isVNop() const { return filler == Filler::nop && mc::isVectorAlu(format); }
+  bool convertsE5m3() const { return site >= Rule::e5m3Unpack && site <= Rule::e5m3Sr; }
+  /// Whatever the state. The other sites are wrong with some masks, or only to be warned of.
+  bool isWrongOnA0() const {
+    return site && site != Rule::clusterLoad && site != Rule::tensorMask && site != Rule::sethalt &&
+           site != Rule::monitorSleep;
+  }
+  bool accessesMemory() const { return format == mc::Format::smem || format >= mc::Format::ds; }
+  /// The bits with which a matrix instruction asks for A and B to be reused.
+  uint32_t reuseHints() const;
+};
+
+struct Instruction {
+  const Form *form = nullptr;
+  mc::Words words{}; ///< As they lie in the file, then zeros.
+
+  const Form *operator->() const { return form; }
+  bool operator==(const Instruction &other) const { return words == other.words; }
+
+  /// A field of the encoding, counted from bit 0 of the first word. It may not span two words.
+  uint32_t bits(unsigned high, unsigned low) const {
+    return words[low / 32] >> low % 32 & (~0u >> (31 - (high - low)));
+  }
+  /// The operand with its own number and value. One that the instruction lacks is null.
+  mc::Operand operand(mc::Role role, unsigned part = 0) const;
+  mc::Instruction decoded() const { return form->instantiate(words); }
+
+  bool writesMode() const { return form->isSetreg && bits(5, 0) == 1; }
+  /// The register that a call or s_get_pc_i64 writes, and the one that an indirect jump reads.
+  unsigned resultPair() const { return bits(22, 16) & ~1u; }
+  unsigned sourcePair() const { return bits(7, 0) < 128 ? bits(7, 0) & ~1u : bits(7, 0); }
+  /// The constant, if this is `s_add_nc_u64 pair, pair, constant`.
+  std::optional<uint64_t> addedTo(unsigned pair) const;
+  /// A bit for each aligned pair of scalar registers that it may touch.
+  uint64_t scalarPairs() const {
+    uint64_t pairs = form->fixedPairs;
+    for (auto [source, span] : form->scalars)
+      pairs |= uint64_t{span} << (source.in(words) / 2 % 64);
+    return pairs;
+  }
+};
+
+/// How many memory or matrix operations an instruction stands for once it is split, at the least.
+unsigned operationsIn(const Instruction &instruction);
+
+/// One thread uses it at a time.
+class DecodeCache {
+public:
+  /// The instruction at the start of `bytes`. With too few left, it is padding.
+  Instruction decode(Bytes bytes);
+  std::string text(const Instruction &instruction) { return decoder.text(instruction.decoded()); }
+  size_t size() const { return storage.size(); }
+
+private:
+  using Key = std::pair<uint64_t, uint64_t>;
+  const Form &lookUp(const mc::Words &words, bool exactly);
+
+  mc::Decoder decoder;
+  std::deque<Form> storage;
+  llvm::DenseMap<Key, const Form *> forms[2]; ///< Shared ones, and exact ones.
+  llvm::DenseMap<unsigned, Traits> byOpcode;
+  /// In front of the map, which is several times slower.
+  static constexpr unsigned recentBits = 12;
+  std::vector<std::pair<mc::Words, const Form *>> recent{size_t{1} << recentBits};
+};
+
+} // namespace restep::verify

@@ -1,0 +1,201 @@
+// Blocks, and questions about a finished graph.
+#include "checker/verify/graph/program.h"
+
+#include "checker/verify/graph/values.h"
+
+#include <llvm/ADT/SetVector.h>
+
+#include <numeric>
+
+namespace restep::verify {
+
+void Walk::add(const Code &code, const Node &node) {
+  starts.set(node.at);
+  covered.set(node.at, node.at + node->words);
+  if (node->isNotable)
+    notable.set(node.at);
+  if (node.flow == Flow::next)
+    return;
+  if (node.isFar())
+    for (Pos part : code.partsOf(node))
+      covered.set(part, part + code.instructionAt(part)->words);
+  if (node.target != noPos)
+    leaders.set(node.target);
+  if (node.flow == Flow::call && node.target != noPos)
+    entries.push_back({node.target});
+  if (node.flow == Flow::branch || node.isCall())
+    leaders.set(node.next);
+}
+
+void Program::formBlocks() {
+  // Short blocks bound the work of any question that starts in the middle of one.
+  constexpr Pos longestBlock = 128;
+  const Pos size = code.size();
+  Bitmap leaders(size), isEntry(size);
+  for (const Entry &entry : walk.entries)
+    isEntry.set(entry.at);
+  blocks.clear();
+  std::vector<Pos> targets;
+  for (Pos begin = walk.starts.next(0, size); begin < size;) {
+    Pos limit = walk.leaders.next(begin + 1, std::min(begin + longestBlock, size));
+    Node last = code[walk.starts.previous(begin, limit)];
+    leaders.set(begin);
+    Block &block = blocks.emplace_back(Block{.begin = begin, .last = last.at, .flow = last.flow});
+    targets.push_back(last.target);
+    begin = walk.starts.next(last.at + 1, size);
+    block.fallsThrough = begin == last.next &&
+                         (last.flow == Flow::next || last.flow == Flow::branch || last.isCall());
+    // A call with only padding between it and another function does not return.
+    Pos after = last.next;
+    while (last.isCall() && after < size && !isEntry[after] && code[after]->is("s_nop"))
+      ++after;
+    if (last.isCall() && (after >= size || isEntry[after] || code[after].flow == Flow::padding))
+      block.fallsThrough = false;
+  }
+  walk.leaders = std::move(leaders);
+  blocksBefore.assign(size / 64 + 2, 0);
+  for (size_t index = 1; index < blocksBefore.size(); ++index)
+    blocksBefore[index] = blocksBefore[index - 1] + walk.leaders.count(64 * index - 64, 64 * index);
+  for (auto [block, target] : llvm::zip(blocks, targets))
+    block.target = isReached(target) ? blockAt(target) : noBlock;
+
+  firstPredecessor.assign(blocks.size() + 1, 0);
+  for (BlockId id = 0; id < blocks.size(); ++id)
+    forEachSuccessor(id, [&](BlockId successor) { ++firstPredecessor[successor]; });
+  std::partial_sum(firstPredecessor.begin(), firstPredecessor.end(), firstPredecessor.begin());
+  allPredecessors.resize(firstPredecessor.back());
+  for (BlockId id = 0; id < blocks.size(); ++id)
+    forEachSuccessor(
+        id, [&](BlockId successor) { allPredecessors[--firstPredecessor[successor]] = id; });
+
+  for (BlockId id = 0; id < blocks.size(); ++id) {
+    blocks[id].isEntry |= predecessors(id).empty();
+    forEachCallee(id, [&](BlockId callee) { blocks[callee].isEntry = true; });
+  }
+  for (const Entry &entry : walk.entries)
+    if ((entry.kernel || entry.escapes || entry.exported) && isReached(entry.at))
+      blocks[blockAt(entry.at)].isEntry = true;
+}
+
+Mode Program::modeAfter(const Node &node, Mode before) const {
+  if (!node->isSetreg || node->words > 1)
+    return before.after(node);
+  return before.after(node, Values(*this).bitsOf(node.at, node.bits(22, 16)));
+}
+
+Mode Program::modeAt(Pos at) const {
+  const Block &block = blocks[blockAt(at)];
+  Mode mode = block.mode;
+  for (Pos each = block.begin; (each = walk.notable.next(each, at)) < at; ++each)
+    mode = modeAfter(code[each], mode);
+  return mode;
+}
+
+const Indirect *Program::indirectOf(const Block &block) const {
+  auto found = block.isIndirect() ? walk.indirect.find(block.last) : walk.indirect.end();
+  return found == walk.indirect.end() ? nullptr : &found->second;
+}
+
+ArrayRef<BlockId> Program::predecessors(BlockId id) const {
+  return ArrayRef(allPredecessors)
+      .slice(firstPredecessor[id], firstPredecessor[id + 1] - firstPredecessor[id]);
+}
+
+void Program::forEachSuccessor(BlockId id, Visit visit) const {
+  const Block &block = blocks[id];
+  if (block.target != noBlock && !block.calls())
+    visit(block.target);
+  if (const Indirect *jump = block.calls() ? nullptr : indirectOf(block))
+    for (Pos target : jump->targets)
+      if (isReached(target))
+        visit(blockAt(target));
+  if (block.fallsThrough)
+    visit(id + 1);
+}
+
+void Program::forEachCallee(BlockId id, Visit visit) const {
+  const Block &block = blocks[id];
+  if (block.flow == Flow::call && block.target != noBlock)
+    visit(block.target);
+  if (const Indirect *call = block.calls() ? indirectOf(block) : nullptr)
+    for (Pos target : call->targets)
+      if (isReached(target))
+        visit(blockAt(target));
+}
+
+bool Program::forEachFollower(BlockId id, Visit visit) const {
+  const Block &block = blocks[id];
+  const Indirect *indirect = indirectOf(block);
+  bool isOpen = indirect ? indirect->isOpen : block.flow == Flow::call && block.target == noBlock;
+  if (block.calls())
+    forEachCallee(id, visit);
+  else
+    forEachSuccessor(id, visit);
+  if (!isOpen || block.calls())
+    return !isOpen;
+
+  bool isWhole = indirect->isReturn;
+  llvm::SmallSetVector<uint32_t, 4> returning;
+  returning.insert(block.function);
+  for (size_t index = 0; index != returning.size(); ++index) { // NOLINT(modernize-loop-convert)
+    const Function &function = functions[returning[index]];
+    llvm::for_each(function.returnPoints, visit);
+    isWhole &= !function.escapes && !function.exported;
+    returning.insert_range(function.continuedFrom);
+  }
+  return isWhole;
+}
+
+void Program::indexReturns() const {
+  callsOf.resize(functions.size());
+  returnsOf.resize(functions.size());
+  for (BlockId id = 0; id < blocks.size(); ++id) {
+    forEachCallee(id, [&](BlockId callee) { callsOf[blocks[callee].function].push_back(id); });
+    if (const Indirect *jump = indirectOf(blocks[id]); jump && jump->isOpen && !blocks[id].calls())
+      returnsOf[blocks[id].function].push_back(id);
+  }
+}
+
+void Program::forEachForerunner(BlockId id, Visit visit) const {
+  if (callsOf.empty())
+    indexReturns();
+  if (functions[blocks[id].function].entry == id)
+    llvm::for_each(callsOf[blocks[id].function], visit);
+  for (BlockId earlier : predecessors(id)) {
+    if (!blocks[earlier].calls())
+      visit(earlier);
+    llvm::SmallSetVector<uint32_t, 4> returning;
+    forEachCallee(earlier, [&](BlockId callee) { returning.insert(blocks[callee].function); });
+    for (size_t index = 0; index != returning.size(); ++index) { // NOLINT(modernize-loop-convert)
+      uint32_t function = returning[index];
+      llvm::for_each(returnsOf[function], visit);
+      for (uint32_t callee : functions[function].callees)
+        if (llvm::is_contained(functions[callee].continuedFrom, function))
+          returning.insert(callee);
+    }
+  }
+}
+
+std::pair<StringRef, uint64_t> Program::symbolAt(Pos at) const {
+  uint64_t address = code.addressOf(at);
+  auto after = std::ranges::upper_bound(functionSymbols, address, {}, &object::Symbol::address);
+  if (after != functionSymbols.begin()) {
+    const object::Symbol &symbol = *after[-1];
+    if (!symbol.size || address - symbol.address < symbol.size)
+      return {symbol.name, symbol.address};
+  }
+  if (!isReached(at) || functions.empty())
+    return {"", address};
+  return {"", std::min(code.addressOf(blocks[functionAt(at).entry].begin), address)};
+}
+
+bool Program::mayTouch(Pos begin, Pos end, Register name) const {
+  if (scalarPairs.empty() || name >= mc::code::exec)
+    return true;
+  for (Pos mask = begin / wordsPerMask; mask * wordsPerMask < end; ++mask)
+    if (scalarPairs[mask] >> name / 2 & 1)
+      return true;
+  return false;
+}
+
+} // namespace restep::verify

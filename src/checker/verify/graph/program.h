@@ -1,0 +1,157 @@
+// The control-flow graph of one object, over the instructions that can be reached.
+//
+// Nothing is kept for a single instruction but a few bits: whoever needs one decodes it again.
+#pragma once
+
+#include "checker/verify/graph/code.h"
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+namespace restep::verify {
+
+using BlockId = uint32_t;
+constexpr BlockId noBlock = ~BlockId{0};
+
+/// What is known of where an indirect jump or call goes.
+struct Indirect {
+  llvm::SmallVector<Pos, 1> targets;
+  bool isOpen = false;   ///< It may also go elsewhere. A return is open.
+  bool isReturn = false; ///< It is open, and jumps through a register in which calls link.
+  /// It is no return, and its target may come from memory, an argument or a computation.
+  bool isUnproved = false;
+  bool isComputed = false;    ///< By arithmetic on values that are not known.
+  bool landsAnywhere = false; ///< It is computed, and may go to what is no function's entry.
+};
+
+/// A place where a function starts.
+struct Entry {
+  Pos at = noPos;
+  const object::Kernel *kernel = nullptr;
+  bool escapes = false;  ///< Its address is taken, so that any open jump or call may lead to it.
+  bool exported = false; ///< A linker may give it callers that we cannot see.
+};
+
+/// What a walk through the code leaves behind, and a graph is built from.
+struct Walk {
+  explicit Walk(Pos size) : starts(size), leaders(size), notable(size), covered(size) {}
+  /// Marks an instruction, and the places to which it jumps or returns.
+  void add(const Code &code, const Node &node);
+
+  Bitmap starts;              ///< Of instructions.
+  Bitmap leaders;             ///< Execution may arrive there from elsewhere than the word before.
+  Bitmap notable;             ///< See Form::isNotable.
+  Bitmap covered;             ///< Every word of every instruction.
+  std::vector<Entry> entries; ///< A place may be listed more than once.
+  llvm::DenseMap<Pos, Indirect> indirect;
+};
+
+/// Straight-line code. Blocks are in order of position, and none is long.
+struct Block {
+  Pos begin = 0, last = 0;  ///< Its first and last instructions.
+  BlockId target = noBlock; ///< Of a direct jump, branch or call.
+  uint32_t function = ~0u;
+  Mode mode;
+  Flow flow = Flow::next;
+  bool fallsThrough : 1 = false; ///< Into the next block, perhaps after a call.
+  bool isEntry : 1 = false; ///< Execution may start here with registers that we know nothing of.
+
+  bool calls() const { return flow == Flow::call || flow == Flow::indirectCall; }
+  bool isIndirect() const { return flow == Flow::indirectJump || flow == Flow::indirectCall; }
+};
+
+/// The code that was first reached from one entry.
+struct Function {
+  BlockId entry = noBlock;
+  bool isKernel = false, escapes = false, exported = false;
+  bool mayRun = false; ///< A kernel or an exported function reaches it.
+  /// We cannot see all that runs around it, so it is held to LLVM's calling convention.
+  bool keepsConvention = false;
+  /// One past the highest VGPR that it can be run with, which no indexed access passes.
+  Register allocationEnd = 0;
+  llvm::SmallVector<uint32_t, 2> callees, callers; ///< Also by a jump.
+  llvm::SmallVector<uint32_t, 0> continuedFrom;    ///< Those that jump or run on into it.
+  llvm::SmallVector<BlockId, 2> returnPoints;      ///< Of the calls that name it.
+};
+
+class Program {
+public:
+  using Visit = llvm::function_ref<void(BlockId)>;
+
+  /// It has no blocks until `walk` is filled in and they are formed.
+  Program(const object::CodeObject &object, DecodeCache &cache)
+      : object(object), code(object, cache), walk(code.size()) {}
+
+  void formBlocks();
+  /// Groups the blocks, and works out the mode in each.
+  void formFunctions();
+
+  /// The block that holds a reached word.
+  BlockId blockAt(Pos at) const {
+    return blocksBefore[at / 64] + walk.leaders.count(at / 64 * 64, at + 1) - 1;
+  }
+  bool isReached(Pos at) const { return at != noPos && walk.starts[at]; }
+  const Function &functionAt(Pos at) const { return functions[blocks[blockAt(at)].function]; }
+  /// The mode in which the instruction at `at` runs.
+  Mode modeAt(Pos at) const;
+  Mode modeAfter(const Node &node, Mode before) const;
+  /// Calls `visit` with each instruction of a block, and the mode in which it runs.
+  template <typename Each> void forEachNode(BlockId id, Each visit) const {
+    Mode mode = blocks[id].mode;
+    for (Pos at = blocks[id].begin; at <= blocks[id].last;) {
+      Node node = code[at];
+      visit(node, mode);
+      mode = node->changesMode ? modeAfter(node, mode) : mode;
+      at = node.next;
+    }
+  }
+  /// Null unless the block ends with an indirect jump or call.
+  const Indirect *indirectOf(const Block &block) const;
+
+  /// Within a function, stepping over calls.
+  void forEachSuccessor(BlockId id, Visit visit) const;
+  ArrayRef<BlockId> predecessors(BlockId id) const;
+  /// The known entries that the call at the end of a block leads to.
+  void forEachCallee(BlockId id, Visit visit) const;
+  /// Whatever is known to execute directly after a block: into calls, and out of returns. False if
+  /// there may be more, behind a pointer.
+  bool forEachFollower(BlockId id, Visit visit) const;
+  /// The blocks that execute directly before one, as far as they are known.
+  void forEachForerunner(BlockId id, Visit visit) const;
+
+  /// For each function, the greatest of `values` among itself and all that it may call.
+  std::vector<unsigned> greatestOfCallees(std::vector<unsigned> values) const;
+  /// The same among itself and all that may call it.
+  std::vector<unsigned> greatestOfCallers(std::vector<unsigned> values) const;
+  /// Stands for whatever an open call leads to: it calls each function that escapes.
+  uint32_t anyFunction() const { return functions.size() - 1; }
+
+  /// The name and start of the symbol that `at` belongs to.
+  std::pair<StringRef, uint64_t> symbolAt(Pos at) const;
+  /// False only if no instruction that starts in [begin, end) touches the register.
+  bool mayTouch(Pos begin, Pos end, Register name) const;
+
+  const object::CodeObject &object;
+  Code code;
+  Walk walk;
+  std::vector<Block> blocks;
+  std::vector<Function> functions;
+  std::vector<const object::Symbol *> functionSymbols; ///< By address.
+  /// For each few words, Instruction::scalarPairs() of all that start there. It may be empty.
+  std::vector<uint64_t> scalarPairs;
+  static constexpr Pos wordsPerMask = 16;
+  bool callsOutside = false;
+
+private:
+  void claim(uint32_t function);
+  void linkFunctions();
+  void findWhatRuns();
+  void indexReturns() const;
+
+  std::vector<uint32_t> blocksBefore; ///< For every 64 words.
+  std::vector<uint32_t> firstPredecessor;
+  std::vector<BlockId> allPredecessors;
+  /// For each function, the blocks that call it and those that return from it.
+  mutable std::vector<llvm::SmallVector<BlockId, 2>> callsOf, returnsOf;
+};
+
+} // namespace restep::verify
