@@ -51,7 +51,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Checks, rewrites and verifies AMD GPU code, ahead of time or as ROCr loads it.")
 # Listed by hand, because dpkg-shlibdeps would make LLVM a requirement for all of restep.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${libc}), libgcc-s1, liblzma5, libstdc++6, libzstd1, zlib1g")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libbz2-1.0, libc6 (>= ${libc}), libgcc-s1, liblzma5, libstdc++6, libzstd1, zlib1g")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-22, libllvm22, lld-22")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${packaging}/triggers)
 include(CPack)

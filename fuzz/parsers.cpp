@@ -4,6 +4,9 @@
 #include "formats/containers/walk.h"
 #include "formats/elf/notes.h"
 #include "formats/elf/writer.h"
+#include "formats/packages/container_image.h"
+#include "formats/packages/wheel.h"
+#include "support/json.h"
 
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/Support/MathExtras.h>
@@ -105,11 +108,39 @@ void rebuildContainer(Bytes input) {
           "a rebuilt container can be read");
 }
 
+/// Takes the input for a wheel's RECORD, and for a document of an image whose one layer changes.
+void updateListings(Bytes input) {
+  require(packages::updateRecord(asText(input), {}) == asText(input), "other rows are kept");
+  packages::updateRecord(asText(input), {{"a", packages::recordFieldsOf(input)}});
+
+  const packages::ImageFile files[] = {
+      {"index.json", input, packages::isImageDocument("index.json", input)},
+      {"layer.tar", Bytes(), false, asBytes("new")}};
+  packages::marksImage(input);
+  packages::findMissingLayers(files, {});
+  std::optional<packages::ImageUpdate> update = accepted(packages::updateImage(files));
+  if (!update || update->documents.empty())
+    return;
+  require(parseJson(asText(update->documents[0])), "an updated document is JSON");
+  packages::pairDigests(input, update->documents[0]);
+}
+
+Bytes seedOfListings(Bytes) {
+  // The digest is that of no bytes.
+  return asBytes(R"({"layers": [{"size": 0, "annotations": {"stargz": "a,\"b\""}, "digest":
+      "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"}]})");
+}
+
 constexpr Target targets[] = {
     {"object", readAndWriteObject, wholeObject},
     {"metadata", readNoteSection, [](Bytes file) { return sectionOf(file, ".note"); }},
     {"containers", rebuildContainer,
-     [](Bytes file) { return wholeObject(file).empty() ? file : Bytes(); }}};
+     [](Bytes file) {
+       return wholeObject(file).empty() && !containers::isPackage(file) ? file : Bytes();
+     }},
+    {"packages", rebuildContainer,
+     [](Bytes file) { return containers::isPackage(file) ? file : Bytes(); }},
+    {"listings", updateListings, seedOfListings}};
 
 } // namespace
 

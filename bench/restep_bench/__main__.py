@@ -29,7 +29,7 @@ def main() -> int:
     parser.add_argument("--build", type=Path, required=True, help="restep's build folder")
     parser.add_argument("--corpus", type=Path, required=True, help="made by bench/corpus/build")
     parser.add_argument("--aiter", type=Path, help="a folder with AITER's gfx1250 kernels")
-    parser.add_argument("--work", type=Path, required=True, help="for generated inputs: 3 GB")
+    parser.add_argument("--work", type=Path, required=True, help="for generated inputs: 6 GB")
     parser.add_argument("--docs", type=Path, help="write the figures to the manual in this folder")
     options = parser.parse_args()
     bench = Bench(options.build.resolve(), options.corpus, options.aiter, options.work)

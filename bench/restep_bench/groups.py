@@ -6,6 +6,7 @@ from pathlib import Path
 from .bench import Bench
 from .loops import loops
 from .measure import Failed, Figure, clear, laps, peak_bytes, race, run, seconds
+from .packages import LARGEST_MEMBER, make_install, make_wheel
 from .shapes import SHAPES
 
 MIB = 1 << 20
@@ -90,6 +91,28 @@ def scale(bench: Bench) -> Figures:
     yield memory(bench, "750 MB", huge, 2, 2.5)
 
 
+def packages(bench: Bench) -> Figures:
+    """Packages and installs"""
+    source = bench.mixed
+    wheel = bench.cached("demo-1-py3-none-any.whl", "packages.py",
+                         lambda path: make_wheel(source, path))
+    repack = ["sh", "-c", 'mkdir "$1" && cd "$1" && unzip -q "$0" && zip -qr ../output.zip .; '
+              'status=$?; rm -f ../output.zip; exit $status', wheel.resolve(), bench.output]
+    ours, theirs = race([bench.rewrite(wheel), repack], bench.output, 1)
+    yield ratio("1 GB wheel: one job / unzip and zip", ours, theirs, at_most=1.5)
+    peak = peak_bytes(bench.rewrite(wheel), bench.output)
+    yield Figure("1 GB wheel: peak memory", peak / MIB, "MiB", at_most=3 * LARGEST_MEMBER // MIB,
+                 detail=f"its largest member has {LARGEST_MEMBER // MIB} MiB")
+
+    install = bench.cached("install", "packages.py", lambda path: make_install(bench.corpus, path))
+    run([bench.restep, "rewrite", install, "--in-place"])
+    cat = ["sh", "-c", 'find "$0" -type f -exec cat {} + > /dev/null', install]
+    one, two, theirs = race([*([bench.restep, "check", install, "--jobs", jobs] for jobs in "12"),
+                             cat], bench.output, 7)
+    yield ratio("1 file in 100 with GPU code: check / cat", two, theirs, at_most=1.5)
+    yield ratio("the same with one job", one, theirs)
+
+
 def tenfold(bench: Bench, what: str, small: Path, large: Path, layout: str) -> Figures:
     """Growth in time and memory, corrected for inputs that differ by not quite ten times."""
     correction = 10 * small.stat().st_size / large.stat().st_size
@@ -124,4 +147,5 @@ def emulator(bench: Bench) -> Figures:
 
 
 GROUPS: dict[str, Callable[[Bench], Figures]] = {
-    group.__name__: group for group in (objects, tree, scale, shapes, verify, emulator, loops)}
+    group.__name__: group
+    for group in (objects, tree, packages, scale, shapes, verify, emulator, loops)}

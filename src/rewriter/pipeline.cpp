@@ -1,4 +1,5 @@
 // The pipeline for one object.
+#include "rewriter/provenance.h"
 #include "rewriter/state.h"
 #include "support/parallel.h"
 
@@ -76,6 +77,7 @@ Error declareResources(State &state) {
 
 Error write(State &state) {
   TRY(state.program.checkDecodable());
+  state.changes->madeWith = describeOptions(state.options, state.result.costs.layout);
   TRY_ASSIGN(state.result.output, object::writeObject(state.object, *state.changes,
                                                       state.options.rules.has(Rule::revisionTag),
                                                       state.result.findings.warnings));

@@ -18,6 +18,19 @@ inline Error systemError(StringRef path, StringRef action) {
   return within(path, badInput("cannot {0}: {1}", action, cause));
 }
 
+/// A negative `offset` writes where the descriptor is.
+inline bool writeAll(int descriptor, Bytes bytes, int64_t offset = -1) {
+  while (!bytes.empty()) {
+    ssize_t written = offset < 0 ? write(descriptor, bytes.data(), bytes.size())
+                                 : pwrite(descriptor, bytes.data(), bytes.size(), offset);
+    if (written < 0 && errno != EINTR)
+      return false;
+    bytes = bytes.drop_front(std::max<ssize_t>(written, 0));
+    offset += offset < 0 ? 0 : std::max<ssize_t>(written, 0);
+  }
+  return true;
+}
+
 class FileDescriptor {
 public:
   FileDescriptor() = default;

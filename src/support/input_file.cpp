@@ -1,5 +1,6 @@
 #include "support/input_file.h"
 
+#include "support/file_mapping.h"
 #include "support/large_vector.h"
 #include "support/limits.h"
 #include "support/parallel.h"
@@ -19,27 +20,20 @@ constexpr uint64_t smallestMapped = 64 << 10;
 } // namespace
 
 struct InputFile::State {
-  State() = default;
-  State(const State &) = delete;
-  State &operator=(const State &) = delete;
-  ~State() {
-    if (!mapping.empty())
-      munmap(const_cast<uint8_t *>(mapping.data()), mapping.size());
-  }
-
-  bool map(unsigned jobs) {
-    // Mapping all pages in one call is several times as fast as a fault for each few.
-    uint64_t size = status.st_size;
-    constexpr uint64_t worthAThread = 8 << 20;
-    bool isWhole = size <= limits::bytesInFlight;
-    unsigned threads = isWhole ? workersFor(size / worthAThread, jobs) : 1;
-    int populate = isWhole && threads == 1 ? MAP_POPULATE : 0;
-    void *start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | populate, file.number, 0);
-    if (start == MAP_FAILED)
+  bool map(unsigned jobs, IsStreamed isStreamed) {
+    mapping = FileMapping::create(file.number, status.st_size);
+    if (!mapping)
       return false;
-    mapping = {static_cast<const uint8_t *>(start), size};
-    faultIn(start, size, PageUse::read, threads);
-    watch.emplace(SignalWatch::Kind::mapping, name, mapping);
+    Bytes bytes = mapping->bytes;
+    watch.emplace(SignalWatch::Kind::mapping, name, bytes);
+    if (bytes.size() > limits::bytesInFlight || (isStreamed && isStreamed(bytes)))
+      return true;
+    // Mapping all pages in one call is several times as fast as a fault for each few.
+    constexpr uint64_t worthAThread = 8 << 20;
+    if (unsigned threads = workersFor(bytes.size() / worthAThread, jobs); threads > 1)
+      faultIn(bytes.data(), bytes.size(), PageUse::read, threads);
+    else
+      madvise(const_cast<uint8_t *>(bytes.data()), bytes.size(), MADV_POPULATE_READ);
     return true;
   }
 
@@ -65,12 +59,12 @@ struct InputFile::State {
   std::string name;
   FileDescriptor file;
   struct stat status{};
-  Bytes mapping;
+  std::unique_ptr<FileMapping> mapping;
   ByteVector buffer;
   std::optional<SignalWatch> watch;
 };
 
-Expected<InputFile> InputFile::open(StringRef path, unsigned jobs) {
+Expected<InputFile> InputFile::open(StringRef path, unsigned jobs, IsStreamed isStreamed) {
   auto state = std::make_shared<State>();
   state->name = displayPath(path);
   bool opened =
@@ -83,13 +77,13 @@ Expected<InputFile> InputFile::open(StringRef path, unsigned jobs) {
   bool mappable = S_ISREG(state->status.st_mode) &&
                   static_cast<uint64_t>(state->status.st_size) >= smallestMapped &&
                   lseek(state->file.number, 0, SEEK_CUR) == 0;
-  if (!mappable || !state->map(jobs)) {
+  if (!mappable || !state->map(jobs, isStreamed)) {
     if (mappable && errno == ENOMEM)
       return systemError(state->name, "read");
     TRY(state->readAll());
   }
   InputFile input;
-  input.contents = state->mapping.empty() ? Bytes(state->buffer) : state->mapping;
+  input.contents = state->mapping ? state->mapping->bytes : Bytes(state->buffer);
   input.state = std::move(state);
   return input;
 }

@@ -15,7 +15,11 @@ inline std::string displayPath(StringRef path) {
 /// The contents of a file, mapped if it is large. The path `-` is standard input.
 class InputFile {
 public:
-  static Expected<InputFile> open(StringRef path, unsigned jobs = 1);
+  /// Says of a file that it will be read a piece at a time, so that no page is loaded ahead.
+  using IsStreamed = bool (*)(Bytes);
+
+  static Expected<InputFile> open(StringRef path, unsigned jobs = 1,
+                                  IsStreamed isStreamed = nullptr);
   Bytes bytes() const { return contents; }
   /// Fails if another program has written to the file since it was opened.
   Error checkUnchanged() const;

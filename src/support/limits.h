@@ -1,5 +1,5 @@
 // The largest inputs that restep takes. Each limit is far above real use, and is checked before
-// anything is allocated. docs/install.md lists them for users.
+// anything is allocated. docs/formats.md lists them for users.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +21,11 @@ constexpr uint64_t unpackedBytes = 16 * gibibyte;
 /// All entries of a file together may unpack to this much, plus `unpackedRatio` times its size.
 constexpr uint64_t unpackedAllowance = 256 * mebibyte;
 constexpr uint64_t unpackedRatio = 1000;
+/// A stream that has unpacked to `unpackedAllowance` plus this many times the bytes read is taken
+/// for a bomb. It is half of what gzip makes of zeros.
+constexpr uint64_t bombRatio = 500;
+/// More of a package's member than this goes to a temporary file.
+constexpr uint64_t spoolBytesInMemory = 32 * mebibyte;
 
 /// Containers within containers. A compressed bundle in a library in an archive counts 4.
 constexpr unsigned nesting = 16;

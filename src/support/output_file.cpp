@@ -18,28 +18,10 @@ namespace {
 
 constexpr StringRef temporaryPrefix = ".restep-", temporarySuffix = ".tmp";
 
-std::string folderOf(StringRef path) {
-  StringRef folder = llvm::sys::path::parent_path(path);
-  return folder.empty() ? "." : folder.str();
-}
-
 std::string temporaryBeside(StringRef path) {
   static std::atomic<uint64_t> next = std::chrono::system_clock::now().time_since_epoch().count();
   return llvm::formatv("{0}/{1}{2}-{3:x-}{4}", folderOf(path), temporaryPrefix, getpid(), next++,
                        temporarySuffix);
-}
-
-/// A negative `offset` writes where the descriptor is.
-bool writeAll(int descriptor, Bytes bytes, int64_t offset) {
-  while (!bytes.empty()) {
-    ssize_t written = offset < 0 ? write(descriptor, bytes.data(), bytes.size())
-                                 : pwrite(descriptor, bytes.data(), bytes.size(), offset);
-    if (written < 0 && errno != EINTR)
-      return false;
-    bytes = bytes.drop_front(std::max<ssize_t>(written, 0));
-    offset += offset < 0 ? 0 : std::max<ssize_t>(written, 0);
-  }
-  return true;
 }
 
 } // namespace
@@ -128,6 +110,11 @@ Error OutputFile::write(const Image &image, unsigned jobs) {
   return image.writeTo(sink, state->isStream ? 1 : jobs);
 }
 
+Error OutputFile::sync() {
+  return state->isStream || !fsync(descriptor()) ? Error::success()
+                                                 : systemError(state->path, "write");
+}
+
 Error OutputFile::commit() {
   if (state->isStream)
     return state->file.close() ? Error::success() : systemError(state->path, "write");
@@ -143,6 +130,11 @@ Error OutputFile::commit() {
     return systemError(state->path, "write");
   state->watch.reset();
   return Error::success();
+}
+
+std::string folderOf(StringRef path) {
+  StringRef folder = llvm::sys::path::parent_path(path);
+  return folder.empty() ? "." : folder.str();
 }
 
 Error writeFile(StringRef path, const Image &image, unsigned jobs) {

@@ -26,11 +26,12 @@ public:
   OutputFile &operator=(OutputFile &&) noexcept;
   ~OutputFile();
 
-  /// Makes writing a large file quicker. It also stops ext4 from flushing the file before it takes
-  /// the place of another, so it is not for one that replaces its own input.
+  /// Makes writing a large file quicker.
   void reserve(uint64_t size);
   Error write(const Image &image, unsigned jobs = 1);
   int descriptor() const;
+  /// Waits until what was written is on disk.
+  Error sync();
   Error commit();
 
 private:
@@ -38,6 +39,9 @@ private:
   explicit OutputFile(std::unique_ptr<State> state);
   std::unique_ptr<State> state;
 };
+
+/// "." for a path that has no folder in it.
+std::string folderOf(StringRef path);
 
 /// Creates, writes and commits.
 Error writeFile(StringRef path, const Image &image, unsigned jobs = 1);

@@ -149,9 +149,10 @@ TEST_F(Files, ARefusalNamesThePlaceAndWritesNothing) {
 }
 
 TEST_F(Files, CheckNeverVouchesForWhatItDidNotSee) {
-  expect(0, "gzip -k in.co && (echo prefix; cat in.co) > embedded");
-  EXPECT_THAT(shell("restep check in.co.gz").err, HasSubstr("not examined"));
-  expect(3, "restep check in.co.gz");
+  expect(0, "(printf '7z\\xbc\\xaf\\x27\\x1c'; gzip < in.co) > in.co.7z && (echo prefix; cat "
+            "in.co) > embedded");
+  EXPECT_THAT(shell("restep check in.co.7z").err, HasSubstr("not examined"));
+  expect(3, "restep check in.co.7z");
   EXPECT_THAT(expect(1, "restep check embedded"), HasSubstr("offset 0x7: embedded"));
   expect(3, "restep rewrite embedded -o out");
 }

@@ -39,12 +39,12 @@ protected:
 };
 
 TEST_F(Trees, CheckTellsWrongResultsFromPrecautions) {
-  expect(0, "gzip -k tree/share/notes.txt");
+  expect(0, "echo hsqs > tree/share/image");
   EXPECT_THAT(expect(1, "restep check tree"),
               AllOf(ContainsRegex("WRONG RESULT +HANG +FAULT +PRECAUTION"),
                     ContainsRegex("needs rewrite +2 +- +- +1 +tree/lib/deep/b"),
                     ContainsRegex("safe +- +- +- +- +tree/lib/safe.co"),
-                    HasSubstr("tree/share/notes.txt.gz"), HasSubstr("tree/outer"),
+                    HasSubstr("tree/share/image"), HasSubstr("tree/outer"),
                     HasSubstr("Not safe on A0")));
   EXPECT_THAT(expect(0, "restep check tree --exclude deep/ --exclude '*/a.co' --exclude twin"),
               AllOf(HasSubstr("in what was examined"), Not(HasSubstr("Safe on A0"))));

@@ -110,9 +110,8 @@ void writeEntry(Json &json, const Entry &entry) {
 void writeVerdict(Json &json, const Reports &reports) {
   Status status = reports.status();
   std::vector<std::string> problems;
-  uint64_t objects = 0, unverified = 0, unexamined = 0;
+  uint64_t objects = 0, unverified = 0;
   for (const FileDiff &file : reports.files) {
-    unexamined += file.unexamined.size();
     for (const Failure &failure : file.failures)
       problems.push_back(printable(withDisplayNames(failure.message())));
     for (const ObjectDiff &object : file.objects) {
@@ -133,7 +132,8 @@ void writeVerdict(Json &json, const Reports &reports) {
   problems.resize(std::min(problems.size(), shownProblems));
   json.attribute("problems", problems);
   json.attribute("objects", objects);
-  json.attribute("unexamined", unexamined);
+  json.attribute("unexamined", reports.leftOut().total());
+  json.attribute("leftOut", reports.leftOut().text());
 }
 
 void writeRules(Json &json) {

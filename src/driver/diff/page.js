@@ -41,6 +41,7 @@ const verdicts = {
   same: ["good", "Verified: no difference found",
     "On restep's emulator, the output does on A0 what the input does on B0. " +
     "Nothing here ran on hardware."],
+  partial: ["warn", "No difference found in what was examined", "Nothing here ran on hardware."],
   differs: ["bad", "The output does not do on A0 what the input does on B0",
     "Do not use it. These are the first findings; restep verify --json lists all."],
   undecided: ["warn", "The verifier could not decide",
@@ -52,12 +53,13 @@ const verdicts = {
 };
 
 function drawSummary() {
-  const [tone, title, meaning] = verdicts[report.verdict];
+  const isPartial = report.verdict === "same" && report.unexamined;
+  const [tone, title, meaning] = verdicts[isPartial ? "partial" : report.verdict];
   document.title = `restep diff: ${report.input}`;
   byId("paths").textContent = `restep diff: ${report.input} \u2192 ${report.output}`;
   Object.assign(byId("verdict"), { className: tone, textContent: title });
   byId("meaning").textContent = meaning + (report.unexamined
-    ? ` ${counted(report.unexamined, "place")} could not be examined; restep check lists them.` : "");
+    ? ` Left out: ${report.leftOut}. restep check lists them.` : "");
   byId("problems").append(...report.problems.map((text) => element("li", {}, text)));
 
   const slower = functions.filter((each) => each.lostWaves > 0).length;

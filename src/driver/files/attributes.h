@@ -14,5 +14,14 @@ std::vector<std::string> copyAttributes(const std::string &source, const struct 
                                         int descriptor);
 
 void copyTimes(const struct stat &status, int descriptor);
+/// In nanoseconds since 1970.
+int64_t modifiedAt(const struct stat &status);
+void setModified(int descriptor, int64_t nanoseconds);
+
+/// Marks a file or folder as one that restep made in a copy. Call it after the last change to a
+/// file's bytes and times, and before its mode is set.
+void markAsCopy(int descriptor);
+/// Whether it has that mark and, if it is a file, has not been written to since.
+bool isMarkedAsCopy(const std::string &path, const struct stat &status);
 
 } // namespace restep::driver

@@ -13,6 +13,14 @@ void addFailure(FileOutcome &file, Error error);
 /// For an error that already says where it happened.
 void addPlacedFailure(FileOutcome &file, Error error);
 
+/// Whether one of the shell patterns fits `path`, or the end of it from any `/` on.
+bool isExcluded(StringRef path, ArrayRef<std::string> patterns);
+/// `options`, with the input's exclusions.
+containers::WalkOptions walkOptionsFor(const Input &input, containers::WalkOptions options);
+
+/// Refuses the file for the first part of it that could not be opened, if there is one.
+void refuseIfUnexamined(FileOutcome &file);
+
 /// Records how a walk ended. It fails a file that was asked about by name and showed nothing.
 void addInventory(FileOutcome &file, const Input &input, Expected<containers::Inventory> inventory,
                   bool foundGfx1250);

@@ -1,6 +1,7 @@
 #include "driver/files/driver.h"
 
 #include "driver/files/collector.h"
+#include "formats/packages/digest.h"
 
 namespace restep::driver {
 namespace {
@@ -16,6 +17,7 @@ rewrite::Options optionsFor(const FoundObject &object, const Options &options) {
 ObjectReport reportOn(const FoundObject &object, rewrite::Findings findings,
                       const Options &options) {
   ObjectReport report{object.location, object.embedded, object.bytes.size(), std::move(findings)};
+  report.provenance = object::readProvenance(object.bytes);
   if (options.describeSites && !report.findings.sites.empty())
     report.siteTexts = options.describeSites(object.bytes, report.findings.sites);
   return report;
@@ -67,7 +69,8 @@ FileReport checkBytes(const Input &input, const Options &options) {
   FileReport report;
   report.objects = collector.finish(
       report, input,
-      containers::forEachObject(input.bytes, visit, {options.rewrite.jobs, options.gate}));
+      containers::forEachObject(input.bytes, visit,
+                                walkOptionsFor(input, {options.rewrite.jobs, options.gate})));
   return report;
 }
 
@@ -81,8 +84,8 @@ RewrittenFile rewriteBytes(const Input &input, const Options &options) {
       collector.addOtherGpu();
     return output;
   };
-  Expected<containers::Replaced> replaced =
-      containers::replaceObjects(input.bytes, replace, {options.rewrite.jobs, options.gate});
+  Expected<containers::Replaced> replaced = containers::replaceObjects(
+      input.bytes, replace, walkOptionsFor(input, {options.rewrite.jobs, options.gate}));
 
   RewrittenFile file;
   if (replaced)
@@ -94,6 +97,8 @@ RewrittenFile rewriteBytes(const Input &input, const Options &options) {
   if (!file.report.failures.empty())
     file.output.reset();
   file.report.rewritten = file.output.has_value();
+  if (file.output && input.wantsHash)
+    file.report.outputSha256 = packages::sha256Of(*file.output);
   return file;
 }
 

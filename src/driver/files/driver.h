@@ -17,6 +17,9 @@ struct Input {
   /// expects some, so there an unknown format is bad input, and a file in which nothing could be
   /// examined is refused.
   bool inTree = false;
+  /// Files within packages to leave as they are, as TreeOptions has them.
+  ArrayRef<std::string> excludes;
+  bool wantsHash = false;
 };
 
 struct Options {

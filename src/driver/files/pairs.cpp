@@ -13,13 +13,19 @@ Error checkComparable(StringRef input, StringRef output) {
                                  other));
 }
 
-Tree listPairs(StringRef input, StringRef output, ArrayRef<std::string> excludes) {
-  Tree tree = Tree::list(input, excludes);
+Pairs listPairs(StringRef input, StringRef output, const TreeOptions &options) {
+  Pairs pairs{Tree::list(input, options, {}), output.str()};
+  Tree &tree = pairs.input;
+  noteMissingLayers(tree);
+  pairs.names = findNewNames(tree, output);
+  for (const std::string &folder : findImageFolders(tree))
+    if (Error error = compareImageDocuments(tree, folder, output, pairs.names))
+      addFailure(tree.blindSpots.emplace_back(tree.pathOf(folder)), std::move(error));
   for (TreeNode &file : std::exchange(tree.files, {})) {
     std::map<std::pair<dev_t, ino_t>, size_t> byCounterpart;
     for (std::string &name : file.names) {
       struct stat status{}; // All that are missing count as one.
-      stat(joinPath(output, name).c_str(), &status);
+      stat(pairs.counterpartOf(name).c_str(), &status);
       auto [known, isNew] =
           byCounterpart.try_emplace({status.st_dev, status.st_ino}, tree.files.size());
       if (isNew)
@@ -27,7 +33,7 @@ Tree listPairs(StringRef input, StringRef output, ArrayRef<std::string> excludes
       tree.files[known->second].names.push_back(std::move(name));
     }
   }
-  return tree;
+  return pairs;
 }
 
 Error checkMayBeMissing(const Input &input, StringRef outputPath) {
@@ -36,7 +42,9 @@ Error checkMayBeMissing(const Input &input, StringRef outputPath) {
       return Error(Error::success());
     return makeError({Status::finding, "there is no file " + outputPath.str()});
   };
-  return within(input.path, containers::forEachObject(input.bytes, visit).takeError());
+  return within(
+      input.path,
+      containers::forEachObject(input.bytes, visit, walkOptionsFor(input, {})).takeError());
 }
 
 } // namespace restep::driver

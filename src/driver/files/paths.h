@@ -12,6 +12,9 @@ struct RewriteRequest {
   std::string input;
   std::optional<std::string> output; ///< Unset: in place.
   std::string backupSuffix;          ///< In place only. Empty: keep no backups.
+  std::string originalsFolder;       ///< In place only. Empty: keep no originals.
+  /// For a copy of a tree: also remove from it what restep did not put there.
+  bool deleteExtra = false;
   /// Write nothing that the verifier does not find to be the same.
   bool verify = false;
 };

@@ -1,9 +1,10 @@
 // What checking or rewriting a whole file found. Nothing here refers to the file's bytes.
 #pragma once
 
+#include "driver/files/coverage.h"
 #include "driver/files/loop_code.h"
-#include "formats/containers/walk.h"
 #include "formats/elf/address_map.h"
+#include "formats/elf/provenance.h"
 #include "rewriter/results.h"
 
 namespace restep::driver {
@@ -26,6 +27,7 @@ struct ObjectReport {
   rewrite::Findings findings;
   /// One for each of `findings.sites`, if Options::describeSites was given.
   std::vector<SiteText> siteTexts;
+  std::vector<object::Provenance> provenance; ///< Of earlier rewrites.
 
   /// Set if the object was rewritten.
   std::optional<rewrite::Costs> costs;
@@ -52,6 +54,12 @@ struct FileOutcome {
   /// One for each object that was refused or is malformed, and one if the file itself is. Their
   /// contexts start with `path`. A file with a failure has no output.
   std::vector<Failure> failures;
+
+  std::string sha256; ///< Only with Input::wantsHash.
+  // For pairing libraries with their kpack archives.
+  bool wasRead = false;
+  bool isRefusedAsUnexamined = false; ///< That is then the first of `failures`.
+  std::vector<std::string> kpackBinaries;
 };
 
 struct FileReport : FileOutcome {
@@ -73,11 +81,22 @@ struct FileReport : FileOutcome {
   std::vector<ObjectReport> objects;
   bool isAssembly = false; ///< Its one object was assembled in order to check it.
   bool rewritten = false;
-  bool verified = false; ///< The verifier found no difference in the output.
+  std::string outputSha256; ///< Only with Input::wantsHash.
+  bool verified = false;    ///< The verifier found no difference in the output.
 };
 
-template <typename File> Status statusOf(ArrayRef<File> files) {
-  Status status = Status::ok;
+/// Why `--strict` fails the run, if it does.
+template <typename File>
+std::optional<Failure> strictFailureOf(ArrayRef<File> files, const Coverage &coverage) {
+  // A file that failed has said why, and may be the one with the code.
+  if (!coverage.isStrict ||
+      llvm::any_of(files, [](const File &file) { return file.failureStatus() > Status::finding; }))
+    return std::nullopt;
+  return LeftOut::of(files, coverage).strictFailure();
+}
+
+template <typename File> Status statusOf(ArrayRef<File> files, const Coverage &coverage = {}) {
+  Status status = strictFailureOf(files, coverage) ? Status::refused : Status::ok;
   for (const File &file : files)
     status = worse(status, file.status());
   return status;
@@ -85,12 +104,17 @@ template <typename File> Status statusOf(ArrayRef<File> files) {
 
 /// What a command found under the paths that it was given.
 template <typename File> struct Reports {
-  Status status() const { return statusOf(ArrayRef(files)); }
+  Status status() const { return statusOf(ArrayRef(files), coverage); }
+  LeftOut leftOut() const { return LeftOut::of(ArrayRef(files), coverage); }
+  std::optional<Failure> strictFailure() const {
+    return strictFailureOf(ArrayRef(files), coverage);
+  }
 
   /// In order of path. Of a tree, only those that hold GPU code or could not be examined.
   std::vector<File> files;
   size_t filesRead = 0;
   bool isOneFile = false;
+  Coverage coverage;
 };
 
 } // namespace restep::driver

@@ -14,10 +14,18 @@ struct Progress {
 };
 
 struct TreeOptions {
+  Input inputFor(const InputFile &file, const std::string &path, bool inTree) const {
+    return {file.bytes(), path, inTree, excludes, wantsHashes};
+  }
+
   /// Shell patterns. One matches if it fits a path, or the end of it from any `/` on.
   std::vector<std::string> excludes;
   /// Called after each file, by one thread at a time.
   std::function<void(const Progress &)> progress;
+  /// Take in what lies behind links that lead out of the tree.
+  bool followLinks = false;
+  bool strict = false; ///< See Coverage.
+  bool wantsHashes = false;
 };
 
 struct TreeNode {
@@ -26,13 +34,19 @@ struct TreeNode {
   /// From the root, which itself has an empty name. A file has one for each of its hard links.
   std::vector<std::string> names;
   struct stat status{};
-  bool excluded = false;
+  bool excluded = false; ///< By a pattern, or as a backup.
+  bool isBehindLink = false;
+  /// Where links are followed: what a copy must link to in its place, if the tree has it already.
+  std::string linkTarget;
 };
 
-/// No symbolic link below the root is followed.
 struct Tree {
-  /// Excluded things are left out, unless `keepExcluded`.
-  static Tree list(StringRef root, ArrayRef<std::string> excludes, bool keepExcluded = false);
+  struct ListOptions {
+    bool keepExcluded = false;
+    ArrayRef<std::string> otherRoots; ///< They are examined too, so a link may lead there.
+  };
+
+  static Tree list(StringRef root, const TreeOptions &options, const ListOptions &how);
   std::string pathOf(StringRef name) const;
 
   std::string root;
@@ -41,14 +55,32 @@ struct Tree {
   std::vector<TreeNode> others; ///< Symbolic links, pipes and devices.
   /// Temporary files that a killed run left.
   std::vector<std::string> leftovers;
+  std::vector<std::string> excluded, backups; ///< As Coverage has them.
   /// What a report must mention besides the files, such as folders that cannot be read and links
   /// that lead out of the tree.
   std::vector<FileOutcome> blindSpots;
 };
 
+/// A file that was read, and what is to stand for it.
+struct NewFile {
+  std::vector<std::string> sources; ///< Hard links to one file.
+  /// One for each source. In place, only a file of a container image gets another name.
+  std::vector<std::string> targets;
+  struct stat status{};
+  InputFile input;
+  std::optional<Image> contents; ///< Unset: the same bytes. It may refer to `input`.
+};
+
 std::string joinPath(StringRef folder, StringRef name);
 bool isDirectory(StringRef path);
-bool isExcluded(StringRef path, ArrayRef<std::string> patterns);
+/// Absolute, and without links. Empty if there is no such file.
+std::string realPath(StringRef path);
+/// Whether `path` is the folder, or lies somewhere inside it, or will once it is made.
+bool isInside(StringRef path, StringRef folder);
+
+inline Expected<InputFile> openInput(StringRef path, unsigned jobs = 1) {
+  return InputFile::open(path, jobs, containers::isPackage);
+}
 
 /// Calls `work(index, jobs)` for each file, the largest first, under the bound on bytes in flight.
 void forEachFile(ArrayRef<TreeNode> files, unsigned jobs, const TreeOptions &options,
@@ -63,6 +95,8 @@ void reportOnTree(Reports<Report> &reports, const Tree &tree, unsigned jobs,
                   const TreeOptions &options, Work work) {
   std::mutex mutex;
   size_t first = reports.files.size();
+  llvm::append_range(reports.coverage.excluded, tree.excluded);
+  llvm::append_range(reports.coverage.backups, tree.backups);
   for (const FileOutcome &spot : tree.blindSpots)
     reports.files.push_back({spot});
   forEachFile(tree.files, jobs, options, [&](size_t index, unsigned share) {

@@ -1,1 +1,1 @@
-restep_library(report restep_containers restep_elf restep_inspect restep_rewriter restep_verify)
+restep_library(report restep_driver restep_elf restep_inspect restep_rewriter restep_verify)

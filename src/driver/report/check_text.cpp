@@ -3,6 +3,8 @@
 #include "driver/report/table.h"
 #include "support/text.h"
 
+#include <llvm/ADT/MapVector.h>
+
 namespace restep::report {
 namespace {
 
@@ -69,21 +71,48 @@ std::string breakdown(const rewrite::SiteCounts &counts) {
          " can give a wrong result, hang or fault";
 }
 
-void printOneFile(llvm::raw_ostream &out, const FileReport &file) {
+/// One line for each way in which earlier runs made the files.
+void printProvenance(llvm::raw_ostream &out, const driver::Reports<FileReport> &reports) {
+  llvm::MapVector<std::string, size_t, std::map<std::string, unsigned>> objects;
+  for (const FileReport &file : reports.files) {
+    for (const ObjectReport &object : file.objects) {
+      for (const object::Provenance &past : object.provenance) {
+        std::string how =
+            llvm::formatv("by restep {0} with rule set {1}", past.version, past.ruleSet);
+        if (!past.options.empty())
+          how += " and " + past.options;
+        if (reports.isOneFile && file.objects.size() == 1 && !past.inputHash.empty())
+          how += ", from " + past.inputHash;
+        ++objects[how];
+      }
+    }
+  }
+  for (const auto &[how, count] : objects)
+    out << counted(count, "object") << " rewritten " << printable(how) << ".\n";
+  for (const FileReport &file : llvm::make_filter_range(reports.files, isOutdated))
+    out << printable(file.path) << ": made with rules that have since been corrected; "
+        << "rewrite its original again\n";
+}
+
+void printOneFile(llvm::raw_ostream &out, const driver::Reports<FileReport> &reports) {
+  const FileReport &file = reports.files.front();
   if (!file.failures.empty())
     return;
-  bool partial = printUnexamined(out, {&file});
+  bool partial = printLeftOut(out, reports);
   out << printable(file.path) << ": ";
   if (file.objects.empty()) {
-    out << "no gfx1250 code, so nothing to fix";
+    out << (partial ? "no gfx1250 code in what was examined"
+                    : "no gfx1250 code, so nothing to fix");
     if (file.otherGpuObjects)
       out << " (" << counted(file.otherGpuObjects, "object") << " for another GPU)";
     out << '\n';
     return;
   }
   if (file.status() == Status::ok) {
-    out << (partial ? "nothing to fix in what was examined (" : "safe on A0 (") << contentsOf(file)
-        << ")\n";
+    out << (partial            ? "nothing to fix in what was examined ("
+            : isOutdated(file) ? "nothing more to fix here ("
+                               : "safe on A0 (")
+        << contentsOf(file) << ")\n";
     return;
   }
 
@@ -122,7 +151,7 @@ void printFileTable(llvm::raw_ostream &out, ArrayRef<FileReport> files) {
 }
 
 void printVerdict(llvm::raw_ostream &out, const driver::Reports<FileReport> &reports,
-                  size_t unexamined) {
+                  bool isPartial) {
   size_t withCode = 0, unsafe = 0, failed = 0;
   for (const FileReport &file : reports.files) {
     withCode += !file.objects.empty();
@@ -139,9 +168,11 @@ void printVerdict(llvm::raw_ostream &out, const driver::Reports<FileReport> &rep
     out << "Unknown: " << counted(failed, "file") << " could not be checked.\n";
   if (unsafe || failed)
     return;
-  if (unexamined)
-    out << "Nothing to fix in what was examined; " << counted(unexamined, "place")
-        << " could not be.\n";
+  if (isPartial)
+    out << "Nothing to fix in what was examined.\n";
+  else if (size_t outdated = llvm::count_if(reports.files, isOutdated))
+    out << "Nothing more to fix here, but " << counted(outdated, "file")
+        << " should be made again.\n";
   else
     out << (withCode ? "Safe on A0.\n" : "Nothing to fix.\n");
 }
@@ -153,17 +184,18 @@ void printCheck(llvm::raw_ostream &out, const driver::Reports<FileReport> &repor
     for (const ObjectReport &object : file.objects)
       printSites(out, file, object);
 
-  if (reports.isOneFile)
-    printOneFile(out, reports.files.front());
-  else
+  if (!reports.isOneFile)
     printFileTable(out, reports.files);
+  printProvenance(out, reports);
+  if (reports.isOneFile)
+    printOneFile(out, reports);
   for (const FileReport &file : reports.files)
     for (const ObjectReport &object : file.objects)
       if (object.embedded && !object.findings.safe())
         out << placeOf(file.path, object.location)
             << ": embedded, so only 'restep exec' can fix it\n";
   if (!reports.isOneFile)
-    printVerdict(out, reports, printUnexamined(out, outcomesOf(reports)));
+    printVerdict(out, reports, printLeftOut(out, reports));
 }
 
 } // namespace restep::report

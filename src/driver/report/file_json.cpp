@@ -33,8 +33,20 @@ void writeTotals(Json &json, const rewrite::SiteCounts &counts) {
   });
 }
 
-template <typename File> void writeStatus(Json &json, ArrayRef<File> files) {
-  json.attribute("status", static_cast<int>(driver::statusOf(files)));
+template <typename File>
+void writeStatus(Json &json, ArrayRef<File> files, const driver::Coverage &coverage) {
+  json.attribute("status", static_cast<int>(driver::statusOf(files, coverage)));
+  if (std::optional<Failure> failure = driver::strictFailureOf(files, coverage))
+    json.attribute("strict_failure", failure->cause);
+  driver::LeftOut leftOut = driver::LeftOut::of(files, coverage);
+  json.attributeObject("left_out", [&] {
+    json.attribute("unopened", leftOut.unopened);
+    json.attribute("links", leftOut.links);
+    json.attribute("excluded", leftOut.excluded);
+    json.attribute("backups", leftOut.backups);
+  });
+  writeStrings(json, "excluded", coverage.excluded);
+  writeStrings(json, "backups", coverage.backups);
 }
 
 void writeChange(Json &json, StringRef key, rewrite::Change change) {
@@ -97,6 +109,13 @@ void writeObject(Json &json, const ObjectReport &object) {
   json.attribute("kernel_count", findings.kernelCount);
   writeCounts(json, findings.counts);
   writeStrings(json, "warnings", warningsOf(object));
+  writeObjects(json, "provenance", object.provenance, [&](const object::Provenance &past) {
+    json.attribute("restep_version", jsonText(past.version));
+    json.attribute("rule_set", past.ruleSet);
+    json.attribute("options", jsonText(past.options));
+    json.attribute("input_hash", jsonText(past.inputHash));
+    json.attribute("outdated", past.isOutdated());
+  });
   if (object.costs)
     writeCosts(json, object);
   writeObjects(json, "functions", findings.functions, [&](const rewrite::FunctionSites &function) {
@@ -112,9 +131,12 @@ void writeObject(Json &json, const ObjectReport &object) {
 }
 
 void writeFiles(llvm::raw_ostream &out, StringRef kind, ArrayRef<FileReport> files,
+                const driver::Coverage &coverage,
                 llvm::function_ref<void(Json &, const FileReport &)> moreFields) {
   writeJsonDocument(out, kind, [&](Json &json) {
-    writeStatus(json, files);
+    writeStatus(json, files, coverage);
+    if (kind == "check")
+      json.attribute("verdict", checkVerdict(files, coverage));
     writeTotals(json, countsOf(files));
     writeObjects(json, "files", files, [&](const FileReport &file) {
       writeOutcome(json, file, file.status());
@@ -169,10 +191,14 @@ void writeRuns(Json &json, StringRef key, ArrayRef<object::AddressMap::Run> runs
 void writeOutcome(Json &json, const driver::FileOutcome &file, Status status) {
   json.attribute("path", jsonText(file.path));
   json.attribute("status", static_cast<int>(status));
+  if (!file.sha256.empty())
+    json.attribute("sha256", file.sha256);
   json.attribute("other_gpu_objects", file.otherGpuObjects);
   writeObjects(json, "not_examined", file.unexamined, [&](const containers::Unexamined &each) {
     json.attribute("location", jsonText(each.location));
     json.attribute("reason", jsonText(each.reason));
+    constexpr StringRef kinds[] = {"unopened", "link", "excluded"};
+    json.attribute("kind", kinds[static_cast<size_t>(each.kind)]);
   });
   writeStrings(json, "warnings", file.warnings);
   json.attributeArray("failures", [&] {
@@ -181,22 +207,27 @@ void writeOutcome(Json &json, const driver::FileOutcome &file, Status status) {
   });
 }
 
-void writeCheckJson(llvm::raw_ostream &out, ArrayRef<FileReport> files) {
-  writeFiles(out, "check", files, [](Json &json, const FileReport &file) {
+void writeCheckJson(llvm::raw_ostream &out, ArrayRef<FileReport> files,
+                    const driver::Coverage &coverage) {
+  writeFiles(out, "check", files, coverage, [](Json &json, const FileReport &file) {
     json.attribute("verdict", checkVerdict(file));
   });
 }
 
-void writeRewriteJson(llvm::raw_ostream &out, ArrayRef<FileReport> files) {
-  writeFiles(out, "rewrite", files, [](Json &json, const FileReport &file) {
+void writeRewriteJson(llvm::raw_ostream &out, ArrayRef<FileReport> files,
+                      const driver::Coverage &coverage) {
+  writeFiles(out, "rewrite", files, coverage, [](Json &json, const FileReport &file) {
     json.attribute("outcome", rewriteOutcome(file));
     json.attribute("verified", file.verified);
+    if (file.rewritten && !file.outputSha256.empty())
+      json.attribute("output_sha256", file.outputSha256);
   });
 }
 
-void writeVerifyJson(llvm::raw_ostream &out, ArrayRef<driver::VerifiedFile> files) {
+void writeVerifyJson(llvm::raw_ostream &out, ArrayRef<driver::VerifiedFile> files,
+                     const driver::Coverage &coverage) {
   writeJsonDocument(out, "verify", [&](Json &json) {
-    writeStatus(json, files);
+    writeStatus(json, files, coverage);
     writeObjects(json, "files", files, [&](const driver::VerifiedFile &file) {
       constexpr StringRef verdicts[] = {"same", "differs", "bad-input", "undecided"};
       writeOutcome(json, file, file.status());

@@ -1,5 +1,7 @@
 #include "driver/report/json.h"
 
+#include "support/version.h"
+
 namespace restep::report {
 
 llvm::json::Value jsonText(StringRef text) {
@@ -14,6 +16,7 @@ void writeJsonDocument(llvm::raw_ostream &out, StringRef kind,
   json.object([&] {
     json.attribute("format", "restep-" + kind.str());
     json.attribute("version", 1);
+    json.attribute("restep_version", version());
     fields(json);
   });
   out << '\n';

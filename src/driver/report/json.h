@@ -13,8 +13,8 @@ using Json = llvm::json::OStream;
 /// A string from an input, with U+FFFD for what is not UTF-8. It may refer to `text`.
 llvm::json::Value jsonText(StringRef text);
 
-/// Writes one object and a newline. It starts with `"format": "restep-KIND"` and `"version": 1`;
-/// `fields` adds the rest.
+/// Writes one object and a newline. It starts with `"format": "restep-KIND"`, `"version": 1` and
+/// restep's own version; `fields` adds the rest.
 void writeJsonDocument(llvm::raw_ostream &out, StringRef kind,
                        llvm::function_ref<void(Json &)> fields);
 

@@ -136,7 +136,9 @@ void printRewrittenFile(llvm::raw_ostream &out, const FileReport &file, bool all
     printFunctions(out, rows, all);
 }
 
-void printOneFile(llvm::raw_ostream &out, const FileReport &file, const RewriteView &view) {
+void printOneFile(llvm::raw_ostream &out, const driver::Reports<FileReport> &reports,
+                  const RewriteView &view) {
+  const FileReport &file = reports.files.front();
   if (!file.failures.empty())
     return;
   if (file.rewritten)
@@ -147,7 +149,7 @@ void printOneFile(llvm::raw_ostream &out, const FileReport &file, const RewriteV
             : file.otherGpuObjects ? "for another GPU than gfx1250, so nothing to fix"
                                    : "no gfx1250 code, so nothing to fix")
         << (view.inPlace ? "; left unchanged\n" : "; copied unchanged\n");
-  printUnexamined(out, {&file});
+  printLeftOut(out, reports);
 }
 
 void printFileTable(llvm::raw_ostream &out, ArrayRef<FileReport> files) {
@@ -200,7 +202,7 @@ void printSummary(llvm::raw_ostream &out, const driver::Reports<FileReport> &rep
 void printRewrite(llvm::raw_ostream &out, const driver::Reports<FileReport> &reports,
                   const RewriteView &view) {
   if (reports.isOneFile)
-    return printOneFile(out, reports.files.front(), view);
+    return printOneFile(out, reports, view);
   for (const FileReport &file : reports.files) {
     if (view.allKernels && file.rewritten) {
       printRewrittenFile(out, file, /*all=*/true);
@@ -208,7 +210,7 @@ void printRewrite(llvm::raw_ostream &out, const driver::Reports<FileReport> &rep
     }
   }
   printFileTable(out, reports.files);
-  printUnexamined(out, outcomesOf(reports));
+  printLeftOut(out, reports);
   printSummary(out, reports, view.inPlace);
 }
 

@@ -10,8 +10,7 @@
 namespace restep::report {
 namespace {
 
-StringRef failureName(const driver::FileReport &file) {
-  Status status = file.failureStatus();
+StringRef failureName(Status status) {
   return status == Status::badInput  ? "bad-input"
          : status == Status::refused ? "refused"
                                      : "differs";
@@ -59,17 +58,34 @@ StringRef nameOf(rewrite::Layout layout) {
 
 StringRef checkVerdict(const driver::FileReport &file) {
   if (!file.failures.empty())
-    return failureName(file);
+    return failureName(file.failureStatus());
   if (file.status() == Status::finding)
     return "needs-rewrite";
   if (!file.unexamined.empty())
     return "not-examined";
-  return file.objects.empty() ? "no-gfx1250" : "safe";
+  return file.objects.empty() ? "no-gfx1250" : isOutdated(file) ? "outdated" : "safe";
+}
+
+StringRef checkVerdict(ArrayRef<driver::FileReport> files, const driver::Coverage &coverage) {
+  Status status = driver::statusOf(files, coverage);
+  driver::LeftOut leftOut = driver::LeftOut::of(files, coverage);
+  if (status != Status::ok)
+    return status == Status::finding ? "needs-rewrite" : failureName(status);
+  return leftOut.total()                   ? "not-examined"
+         : llvm::any_of(files, isOutdated) ? "outdated"
+         : leftOut.foundCode               ? "safe"
+                                           : "no-gfx1250";
+}
+
+bool isOutdated(const driver::FileReport &file) {
+  return llvm::any_of(file.objects, [](const driver::ObjectReport &object) {
+    return llvm::any_of(object.provenance, std::mem_fn(&object::Provenance::isOutdated));
+  });
 }
 
 StringRef rewriteOutcome(const driver::FileReport &file) {
   if (!file.failures.empty())
-    return failureName(file);
+    return failureName(file.failureStatus());
   return file.rewritten ? "rewritten" : "unchanged";
 }
 
@@ -93,15 +109,17 @@ std::string placeOf(StringRef path, StringRef location) {
   return printable((path + (path.empty() || location.empty() ? "" : ": ") + location).str());
 }
 
-size_t printUnexamined(llvm::raw_ostream &out, ArrayRef<const driver::FileOutcome *> files) {
+void printUnexamined(llvm::raw_ostream &out, ArrayRef<const driver::FileOutcome *> files,
+                     const driver::Coverage &coverage) {
   constexpr size_t shownForEachReason = 10;
   llvm::MapVector<StringRef, std::vector<std::string>> places;
-  size_t count = 0;
   for (const driver::FileOutcome *file : files)
-    for (const containers::Unexamined &each : file->unexamined) {
+    for (const containers::Unexamined &each : file->unexamined)
       places[each.reason].push_back(placeOf(file->path, each.location));
-      ++count;
-    }
+  for (const std::string &path : coverage.excluded)
+    places["excluded"].push_back(printable(path));
+  for (const std::string &path : coverage.backups)
+    places["originals that restep kept"].push_back(printable(path));
   for (const auto &[reason, list] : places) {
     out << "not examined (" << printable(reason) << "):\n";
     for (const std::string &place : ArrayRef(list).take_front(shownForEachReason))
@@ -109,7 +127,6 @@ size_t printUnexamined(llvm::raw_ostream &out, ArrayRef<const driver::FileOutcom
     if (list.size() > shownForEachReason)
       out << "  and " << number(list.size() - shownForEachReason) << " more; --json lists all\n";
   }
-  return count;
 }
 
 } // namespace restep::report

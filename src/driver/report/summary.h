@@ -18,8 +18,12 @@ std::string ruleList(const rewrite::SiteCounts &counts);
 
 StringRef nameOf(rewrite::Layout layout);
 
-/// "safe", "needs-rewrite", "no-gfx1250", "not-examined", "refused" or "bad-input".
+/// "safe", "needs-rewrite", "outdated", "no-gfx1250", "not-examined", "refused" or "bad-input".
 StringRef checkVerdict(const driver::FileReport &file);
+/// The same words for a whole run.
+StringRef checkVerdict(ArrayRef<driver::FileReport> files, const driver::Coverage &coverage);
+/// Whether any of it was rewritten by rules that have since been corrected.
+bool isOutdated(const driver::FileReport &file);
 /// "rewritten", "unchanged", "differs", "refused" or "bad-input".
 StringRef rewriteOutcome(const driver::FileReport &file);
 
@@ -31,16 +35,22 @@ std::string functionName(StringRef symbol, uint64_t address, NameForm form = Nam
 /// The non-empty ones, joined by ": " and made printable.
 std::string placeOf(StringRef path, StringRef location);
 
-/// Lists what was not examined, if anything. Returns how many such places there are.
-size_t printUnexamined(llvm::raw_ostream &out, ArrayRef<const driver::FileOutcome *> files);
+/// Lists what was not examined, if anything.
+void printUnexamined(llvm::raw_ostream &out, ArrayRef<const driver::FileOutcome *> files,
+                     const driver::Coverage &coverage);
 
+/// Lists and counts what was left out. Returns whether anything was.
 template <typename File>
-std::vector<const driver::FileOutcome *> outcomesOf(const driver::Reports<File> &reports) {
+bool printLeftOut(llvm::raw_ostream &out, const driver::Reports<File> &reports) {
   std::vector<const driver::FileOutcome *> outcomes;
   outcomes.reserve(reports.files.size());
   for (const File &file : reports.files)
     outcomes.push_back(&file);
-  return outcomes;
+  printUnexamined(out, outcomes, reports.coverage);
+  driver::LeftOut leftOut = reports.leftOut();
+  if (leftOut.total())
+    out << "Left out: " << leftOut.text() << ".\n";
+  return leftOut.total();
 }
 
 } // namespace restep::report

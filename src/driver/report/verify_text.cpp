@@ -58,20 +58,19 @@ void printVerify(llvm::raw_ostream &out, const driver::Reports<driver::VerifiedF
 
   if (reports.isOneFile && reports.status() != Status::ok)
     return;
-  printUnexamined(out, outcomesOf(reports));
+  bool isPartial = printLeftOut(out, reports);
   if (reports.isOneFile)
     out << printable(reports.files.front().path) << ": ";
   else
     out << counted(reports.filesRead, "file") << " read: " << number(files[Status::ok]) << " same, "
         << number(files[Status::finding]) << " different, " << number(files[Status::refused])
         << " undecided, " << number(files[Status::badInput]) << " unreadable.\n";
-  bool isWhole =
-      llvm::all_of(reports.files, [](const auto &file) { return file.unexamined.empty(); });
   if (reports.status() == Status::ok)
-    out << (reports.isOneFile ? "no" : "No") << " difference found ("
+    out << (reports.isOneFile ? "no" : "No") << " difference found"
+        << (isPartial ? " in what was examined (" : " (")
         << (work.objects ? work.text()
-            : isWhole    ? "there is no gfx1250 code"
-                         : "nothing was compared")
+            : isPartial  ? "nothing was compared"
+                         : "there is no gfx1250 code")
         << ")\n";
 }
 

@@ -112,7 +112,7 @@ public:
         {"", file.drop_front(header.size()), Claim::none, header.codec, header.unpacked});
   }
 
-  void notePlain(Bytes plain) override { hash = llvm::MD5::hash(plain).low(); }
+  void notePlain(const Entry &, Bytes plain) override { hash = llvm::MD5::hash(plain).low(); }
 
   Expected<Image> rebuild() override {
     Entry &entry = entries.front();
@@ -148,11 +148,7 @@ Expected<uint64_t> bundleSize(Bytes bytes) {
   return bundle.size();
 }
 
-Opened openBundle(Bytes file) {
-  auto bundle = std::make_unique<Bundle>(file);
-  TRY(bundle->read());
-  return bundle;
-}
+Opened openBundle(Bytes file) { return readContainer<Bundle>(file); }
 
 Expected<uint64_t> compressedBundleSize(Bytes bytes) {
   TRY_ASSIGN(CompressedHeader header, readCompressedHeader(bytes));

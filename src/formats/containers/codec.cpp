@@ -1,106 +1,58 @@
-// LLVM's wrappers have no xz, cannot find the end of a stream, and end the process when memory
-// runs out, so this calls the three libraries itself.
 #include "formats/containers/codec.h"
 
+#include "formats/containers/coders.h"
+#include "formats/containers/formats.h"
+#include "support/file_mapping.h"
 #include "support/limits.h"
 
-#include <llvm/ADT/ScopeExit.h>
-
-#include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 
 namespace restep::containers {
 namespace {
 
-/// A two-bit code can stand for 258 bytes, and nothing in the format does better.
-constexpr uint64_t bestZlibRatio = 1032;
-/// What AOTriton's own reader allows.
-constexpr uint64_t xzDecoderMemory = 256 * limits::mebibyte;
+constexpr uint64_t inputStep = limits::mebibyte, outputStep = 256 << 10;
 
 Error damaged(uint64_t size) {
   return badInput("the compressed data is damaged, or does not unpack to the stated {0} bytes",
                   size);
 }
 
-bool sizeIsPlausible(Codec codec, Bytes packed, uint64_t size) {
-  if (codec == Codec::zlib)
-    return size / bestZlibRatio <= packed.size();
-  if (codec == Codec::zstd)
-    return zstdContentSize(packed).value_or(size) == size;
-  return true;
-}
-
-bool unpackInto(Codec codec, Bytes packed, Buffer &out) {
-  if (codec == Codec::zstd)
-    return ZSTD_decompress(out.data.get(), out.size, packed.data(), packed.size()) == out.size;
-  if (codec == Codec::zlib) {
-    uLongf written = out.size;
-    uLong read = packed.size();
-    // Unlike the other two, zlib overlooks what follows its stream.
-    return uncompress2(out.data.get(), &written, packed.data(), &read) == Z_OK &&
-           written == out.size && allZero(packed.drop_front(read));
+/// Runs `coder` until its stream ends, and leaves in `input` what follows that.
+Error run(Coder &coder, Bytes &input, ByteSink sink) {
+  TRY_ASSIGN(Buffer buffer, Buffer::allocate(outputStep));
+  const uint8_t *released = input.begin();
+  for (;;) {
+    Bytes in = input.take_front(inputStep);
+    llvm::MutableArrayRef<uint8_t> out(buffer.data.get(), buffer.size);
+    Coder::Progress progress = coder.step(in, out, input.size() <= inputStep);
+    if (progress == Coder::Progress::failed)
+      return badInput("the compressed data is damaged");
+    bool isStuck = in.begin() == input.begin() && out.size() == buffer.size;
+    input = {in.begin(), input.end()};
+    releasePagesBehind(released, input.begin());
+    TRY(sink(buffer.bytes().drop_back(out.size())));
+    if (progress == Coder::Progress::ended)
+      return Error::success();
+    if (isStuck)
+      return badInput("the compressed data is cut short");
   }
-  uint64_t memory = xzDecoderMemory;
-  size_t read = 0, written = 0;
-  return lzma_stream_buffer_decode(&memory, LZMA_CONCATENATED, nullptr, packed.data(), &read,
-                                   packed.size(), out.data.get(), &written, out.size) == LZMA_OK &&
-         written == out.size;
 }
 
-// Each packer returns the number of bytes written, or 0 if memory ran out.
-
-size_t packZlib(Bytes plain, Buffer &out) {
-  uLongf written = out.size;
-  int status =
-      compress2(out.data.get(), &written, plain.data(), plain.size(), Z_DEFAULT_COMPRESSION);
-  return status == Z_OK ? written : 0;
-}
-
-size_t packZstd(Bytes plain, Buffer &out) {
-  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  if (!context)
-    return 0;
-  // A bundle repeats much the same code for each GPU, further apart than the usual window.
-  if (plain.size() > 2 * limits::mebibyte)
-    ZSTD_CCtx_setParameter(context.get(), ZSTD_c_enableLongDistanceMatching, 1);
-  size_t written =
-      ZSTD_compress2(context.get(), out.data.get(), out.size, plain.data(), plain.size());
-  return ZSTD_isError(written) ? 0 : written;
-}
-
-size_t packXz(Bytes plain, Buffer &out) {
-  // A fast preset with the default's dictionary: most of the gain comes from similar kernels.
-  lzma_options_lzma options;
-  lzma_lzma_preset(&options, 2);
-  options.dict_size =
-      std::clamp<uint64_t>(plain.size(), LZMA_DICT_SIZE_MIN, LZMA_DICT_SIZE_DEFAULT);
-  lzma_filter filters[] = {{LZMA_FILTER_LZMA2, &options}, {LZMA_VLI_UNKNOWN, nullptr}};
-  size_t written = 0;
-  lzma_ret status = lzma_stream_buffer_encode(filters, LZMA_CHECK_CRC64, nullptr, plain.data(),
-                                              plain.size(), out.data.get(), &written, out.size);
-  return status == LZMA_OK ? written : 0;
-}
-
-/// Nothing marks the end of a zlib stream, so this unpacks it and throws the result away.
-Expected<uint64_t> zlibStreamLength(Bytes bytes, uint64_t size) {
-  z_stream stream{};
-  if (size > limits::unpackedAllowance + limits::unpackedRatio * bytes.size() ||
-      inflateInit(&stream) != Z_OK)
-    return damaged(size);
-  llvm::scope_exit end([&] { inflateEnd(&stream); });
-  stream.next_in = const_cast<uint8_t *>(bytes.data());
-  stream.avail_in = std::min<uint64_t>(bytes.size(), UINT32_MAX);
-  ByteVector discarded(1 << 16);
-  int status = Z_OK;
-  while (status == Z_OK && stream.total_out <= size) {
-    stream.next_out = discarded.data();
-    stream.avail_out = discarded.size();
-    status = inflate(&stream, Z_NO_FLUSH);
-  }
-  if (status != Z_STREAM_END || stream.total_out != size)
-    return damaged(size);
-  return stream.total_in;
+/// Two bytes are too few to go by, so the start has to unpack as well.
+bool startsZlibStream(Bytes bytes) {
+  if (bytes.size() < 8 || bytes[0] != 0x78 || (bytes[0] << 8 | bytes[1]) % 31)
+    return false;
+  auto decoder = llvm::expectedToOptional(makeDecoder(Codec::zlib));
+  std::array<uint8_t, 1024> start{};
+  llvm::MutableArrayRef<uint8_t> out(start);
+  bytes = bytes.take_front(inputStep);
+  Coder::Progress progress = decoder ? (*decoder)->step(bytes, out, true) : Coder::Progress::failed;
+  // What Git keeps is history, which nothing loads.
+  StringRef text = asText(start);
+  uint64_t size = 0;
+  if (text.consume_front("blob ") && !text.consumeInteger(10, size) && text.starts_with('\0'))
+    return false;
+  return progress == Coder::Progress::ended || (progress == Coder::Progress::more && out.empty());
 }
 
 } // namespace
@@ -112,33 +64,96 @@ Expected<Buffer> Buffer::allocate(uint64_t size) {
   return buffer;
 }
 
+Codec codecOf(Bytes bytes) {
+  StringRef text = asText(bytes);
+  if (text.starts_with("\x1f\x8b\x08"))
+    return Codec::gzip;
+  if (text.starts_with("BZh") &&
+      (text.substr(4).starts_with("1AY&SY") || text.substr(4).starts_with("\x17\x72\x45\x38")))
+    return Codec::bzip2;
+  if (text.starts_with(xzMagic))
+    return Codec::xz;
+  if (text.starts_with("\x28\xb5\x2f\xfd") ||
+      (bytes.size() >= 4 &&
+       (load<uint32_t>(bytes.data()) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START))
+    return Codec::zstd;
+  return startsZlibStream(bytes) ? Codec::zlib : Codec::none;
+}
+
+Error checkExpansion(uint64_t packedSize, uint64_t plainSize) {
+  if (plainSize <= limits::unpackedAllowance + limits::bombRatio * packedSize)
+    return Error::success();
+  return badInput("{0} bytes unpack to {1}, as in a decompression bomb; the limit is {2} bytes "
+                  "plus {3} times the packed size",
+                  packedSize, plainSize, limits::unpackedAllowance, limits::bombRatio);
+}
+
+Expected<Bytes> unpackStream(Codec codec, Bytes packed, ByteSink sink) {
+  Bytes rest = packed;
+  uint64_t total = 0;
+  auto counted = [&](Bytes plain) -> Error {
+    total += plain.size();
+    if (total > limits::unpackedBytes)
+      return badInput("it unpacks to more than {0} bytes, the limit for an entry",
+                      limits::unpackedBytes);
+    TRY(checkExpansion(packed.size() - rest.size(), total));
+    return sink(plain);
+  };
+  do {
+    TRY_ASSIGN(std::unique_ptr<Coder> decoder, makeDecoder(codec));
+    TRY(run(*decoder, rest, counted));
+    if (codec == Codec::xz) // It allows zeros between streams.
+      rest = rest.drop_while([](uint8_t byte) { return !byte; });
+  } while (codec != Codec::zlib && codecOf(rest) == codec);
+  return rest;
+}
+
 Expected<Buffer> unpack(Codec codec, Bytes packed, uint64_t size) {
-  if (!sizeIsPlausible(codec, packed, size))
+  if (codec == Codec::zstd && zstdContentSize(packed).value_or(size) != size)
     return damaged(size);
   TRY_ASSIGN(Buffer buffer, Buffer::allocate(size));
-  if (!unpackInto(codec, packed, buffer))
+  uint64_t written = 0;
+  if (codec == Codec::zstd) {
+    // In one step it needs no window, and so no second copy.
+    written = ZSTD_decompress(buffer.data.get(), size, packed.data(), packed.size());
+  } else {
+    Expected<Bytes> rest = unpackStream(codec, packed, [&](Bytes plain) -> Error {
+      if (!fitsWithin(written, plain.size(), size))
+        return damaged(size);
+      llvm::copy(plain, buffer.data.get() + std::exchange(written, written + plain.size()));
+      return Error::success();
+    });
+    if (!rest)
+      return rest.takeError();
+    if (!allZero(*rest))
+      return damaged(size);
+  }
+  if (written != size)
     return damaged(size);
   return buffer;
 }
 
-Expected<ByteVector> pack(Codec codec, Bytes plain) {
-  size_t bound = std::max({ZSTD_compressBound(plain.size()), compressBound(plain.size()),
-                           lzma_stream_buffer_bound(plain.size())});
-  TRY_ASSIGN(Buffer buffer, Buffer::allocate(bound));
-  auto packer = codec == Codec::zstd ? packZstd : codec == Codec::zlib ? packZlib : packXz;
-  size_t written = packer(plain, buffer);
-  if (!written)
-    return badInput("there is not enough memory to compress {0} bytes", plain.size());
-  return buffer.bytes().take_front(written).vec();
+Error pack(Codec codec, Bytes plain, Bytes old, ByteSink sink) {
+  TRY_ASSIGN(std::unique_ptr<Coder> encoder, makeEncoder(codec, plain.size(), old));
+  return run(*encoder, plain, sink);
 }
 
 Expected<uint64_t> streamLength(Codec codec, Bytes bytes, uint64_t size) {
-  if (codec == Codec::zlib)
-    return zlibStreamLength(bytes, size);
-  size_t length = ZSTD_findFrameCompressedSize(bytes.data(), bytes.size());
-  if (ZSTD_isError(length))
+  if (codec == Codec::zstd) {
+    size_t length = ZSTD_findFrameCompressedSize(bytes.data(), bytes.size());
+    if (ZSTD_isError(length))
+      return damaged(size);
+    return length;
+  }
+  // Nothing marks the end of a zlib stream, so this unpacks it and throws the result away.
+  uint64_t total = 0;
+  TRY_ASSIGN(Bytes rest, unpackStream(codec, bytes, [&](Bytes plain) {
+               total += plain.size();
+               return total > size ? damaged(size) : Error::success();
+             }));
+  if (total != size)
     return damaged(size);
-  return length;
+  return bytes.size() - rest.size();
 }
 
 std::optional<uint64_t> zstdContentSize(Bytes frame) {

@@ -1,5 +1,7 @@
 #include "formats/containers/editor.h"
 
+#include "support/file_mapping.h"
+
 namespace restep::containers {
 
 void Editor::replace(uint64_t offset, uint64_t oldSize, Image contents) {
@@ -35,17 +37,21 @@ bool Editor::touchesKept(uint64_t offset, uint64_t size) const {
 Expected<Image> Editor::extract(uint64_t begin, uint64_t end) {
   Image image;
   uint64_t next = begin;
+  auto keepUpTo = [&](uint64_t offset) {
+    Bytes bytes = file.slice(next, offset - next);
+    image.append(isStreamed ? streamedImage(bytes) : Image::viewOf(bytes));
+  };
   for (auto at = edits.lower_bound(begin); at != edits.end() && at->first < end;) {
     auto &[offset, edit] = *at;
     if (offset < next || !fitsWithin(offset, edit.oldSize, end) ||
         touchesKept(offset, edit.oldSize))
       return badInput("two parts of the file overlap at offset {0}", offset);
-    image.appendView(file.slice(next, offset - next));
+    keepUpTo(offset);
     image.append(std::move(edit.contents));
     next = offset + edit.oldSize;
     at = edits.erase(at);
   }
-  image.appendView(file.slice(next, end - next));
+  keepUpTo(end);
   return image;
 }
 

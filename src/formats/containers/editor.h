@@ -11,7 +11,9 @@ namespace restep::containers {
 class Editor {
 public:
   /// No edit may touch the ranges in `kept`, which are in order and apart.
-  Editor(Bytes file, std::vector<Bytes> kept) : file(file), kept(std::move(kept)) {}
+  /// If `isStreamed`, the pages of `file` are released as the result is written.
+  Editor(Bytes file, std::vector<Bytes> kept, bool isStreamed = false)
+      : file(file), kept(std::move(kept)), isStreamed(isStreamed) {}
 
   /// A second edit at the same offset takes the place of the first.
   void replace(uint64_t offset, uint64_t oldSize, Image contents);
@@ -40,6 +42,7 @@ private:
 
   Bytes file;
   std::vector<Bytes> kept;
+  bool isStreamed;
   std::map<uint64_t, Edit> edits;
   /// By old end, how much each edit that changes size adds, and with all before it.
   std::map<uint64_t, int64_t> growth;

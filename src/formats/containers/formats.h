@@ -11,10 +11,8 @@ constexpr StringRef offloadBinaryMagic = "\x10\xff\x10\xad";
 constexpr StringRef archiveMagic = "!<arch>\n";
 constexpr StringRef kpackMagic = "KPAK";
 constexpr StringRef aks2Magic = "AKS2";
-constexpr StringRef zipMagic = "PK\x03\x04";
 constexpr StringRef xzMagic = "\xfd"
                               "7zXZ";
-constexpr StringRef zstdMagic = "\x28\xb5\x2f\xfd";
 
 /// Opens anything but a code object, by its magic.
 Opened openContainer(Bytes file, Claim claim);
@@ -25,8 +23,6 @@ Opened openOffloadBinary(Bytes file);
 Opened openArchive(Bytes file);
 Opened openKpack(Bytes file);
 Opened openAks2(Bytes file);
-/// Null for a ZIP file that is more than a list of stored files.
-Opened openStoredZip(Bytes file);
 Opened openHostBinary(Bytes file);
 
 // The three formats below are found one after another, in a file or in a section. These give the
@@ -35,8 +31,8 @@ Expected<uint64_t> bundleSize(Bytes bytes);
 Expected<uint64_t> compressedBundleSize(Bytes bytes);
 Expected<uint64_t> offloadBinarySize(Bytes bytes);
 
-/// The image within an offload binary. Nothing if `bytes` are anything else.
-std::optional<Bytes> offloadImageOf(Bytes bytes);
+/// The images within an offload binary. None if `bytes` are anything else.
+std::vector<Bytes> offloadImagesOf(Bytes bytes);
 
 /// Adds each bundle or offload binary in `region`, a part of the container, as an entry.
 Error addSeries(Container &container, Bytes region, StringRef prefix);

@@ -6,6 +6,7 @@
 #include "formats/containers/formats.h"
 #include "formats/containers/host_pointers.h"
 #include "formats/containers/host_segment.h"
+#include "formats/containers/msgpack_tree.h"
 
 #include <llvm/Support/MathExtras.h>
 
@@ -37,15 +38,16 @@ public:
       return offset;
     const Piece &piece = *std::prev(after);
     uint64_t into = offset - piece.offset;
-    if (into == piece.imageEnd)
-      return piece.newOffset + piece.newImageEnd;
+    if (auto end = piece.imageEnds.find(into); end != piece.imageEnds.end())
+      return piece.newOffset + end->second;
     return piece.newOffset + (into < piece.size ? into : into - piece.size + piece.newSize);
   }
 
   /// Whether any pointer into it may need a new value.
   bool movesPointers() const {
     return llvm::any_of(pieces, [](const Piece &each) {
-      return each.offset != each.newOffset || each.imageEnd != each.newImageEnd;
+      return each.offset != each.newOffset ||
+             llvm::any_of(each.imageEnds, [](auto end) { return end.first != end.second; });
     });
   }
 
@@ -54,16 +56,22 @@ public:
 private:
   struct Piece {
     uint64_t offset = 0, size = 0, newOffset = 0, newSize = 0;
-    uint64_t imageEnd = 0, newImageEnd = 0; ///< Within an offload binary.
+    /// Within an offload binary, where both ends of each image go.
+    std::map<uint64_t, uint64_t> imageEnds;
   };
 
   static Piece pieceOf(Bytes section, const Entry &entry) {
     Piece piece{static_cast<uint64_t>(entry.stored.data() - section.data()), entry.stored.size(), 0,
                 entry.newStoredSize()};
-    if (std::optional<Bytes> image = offloadImageOf(entry.stored); image && entry.replacement) {
-      ByteVector bytes = entry.replacement->toBytes();
-      piece.imageEnd = image->end() - entry.stored.begin();
-      piece.newImageEnd = offloadImageOf(bytes)->end() - bytes.data();
+    std::vector<Bytes> images = offloadImagesOf(entry.stored);
+    if (images.empty() || !entry.replacement)
+      return piece;
+    ByteVector bytes = entry.replacement->toBytes();
+    for (auto [old, now] : llvm::zip(images, offloadImagesOf(bytes))) {
+      if (old.empty())
+        continue;
+      piece.imageEnds[old.begin() - entry.stored.begin()] = now.begin() - bytes.data();
+      piece.imageEnds[old.end() - entry.stored.begin()] = now.end() - bytes.data();
     }
     return piece;
   }
@@ -76,6 +84,7 @@ public:
   explicit HostBinary(HostElf parsed) : Container(parsed.file), elf(std::move(parsed)) {}
 
   Error read() {
+    readKpackReference();
     for (auto [index, section] : llvm::enumerate(elf.sections))
       TRY(readSection(index, section));
     if (!elf.isRelocatable() && !entries.empty())
@@ -115,29 +124,60 @@ private:
   std::vector<Bytes> embeddedOutsideHolders() const {
     std::vector<Bytes> outside;
     for (Bytes range : embedded) {
-      // The seams are the holders' two ends, in order.
-      size_t seamsBefore = std::ranges::upper_bound(seams, range.begin()) - seams.begin();
-      if (seamsBefore % 2 == 0)
+      // The boundaries are the holders' two ends, in order.
+      size_t boundariesBefore =
+          std::ranges::upper_bound(boundaries, range.begin()) - boundaries.begin();
+      if (boundariesBefore % 2 == 0)
         outside.push_back(range);
     }
     return outside;
   }
 
+  const SectionHeader *sectionNamed(StringRef name) const {
+    auto found = llvm::find_if(elf.sections, [&](auto &each) { return elf.nameOf(each) == name; });
+    return found == elf.sections.end() ? nullptr : &*found;
+  }
+
+  /// kpack moves the GPU code to an archive, and points every wrapper at a note that says where.
+  /// It cuts only whole pages out of `.hip_fatbin`, so the rest of that is still in the file.
+  void readKpackReference() {
+    const SectionHeader *note = sectionNamed(".rocm_kpack_ref");
+    if (!note || elf.bytesOf(*note).empty())
+      return;
+    addUnexamined("its GPU code is in a kpack archive, which was not among the files");
+    if (auto fields = llvm::expectedToOptional(MsgPackNode::read(elf.bytesOf(*note)))) {
+      MsgPackNode *binary = fields->find("kernel_name"),
+                  *paths = fields->find("kpack_search_paths");
+      if (binary && paths) {
+        KpackReference &reference = inventory.unexamined.back().kpack.emplace(binary->text().str());
+        for (const MsgPackNode &path : paths->children)
+          reference.searchPaths.push_back(path.text().str());
+      }
+    }
+
+    const SectionHeader *old = sectionNamed(".hip_fatbin");
+    if (!old || old->sh_offset >= file.size() || !allWrappersLeadToKpack(elf))
+      return;
+    dead = file.drop_front(old->sh_offset).take_front(old->sh_size);
+    for (const SectionHeader &section : elf.sections)
+      if (Bytes bytes = elf.bytesOf(section);
+          &section != old && !bytes.empty() && bytes.end() > dead.begin())
+        dead = dead.take_front(std::max<ptrdiff_t>(bytes.begin() - dead.begin(), 0));
+  }
+
   Error readSection(size_t index, const SectionHeader &section) {
     StringRef name = elf.nameOf(section);
     size_t first = entries.size();
-    if (elf.bytesOf(section).empty())
+    if (elf.bytesOf(section).empty() || (name == ".hip_fatbin" && !dead.empty()))
       return Error::success();
-    if (name == ".rocm_kpack_ref")
-      unexamined.emplace_back("its GPU code is in a kpack archive, which is a file of its own");
-    else if (name == ".hip_fatbin" || name.starts_with(".llvm.offloading"))
+    if (name == ".hip_fatbin" || name.starts_with(".llvm.offloading"))
       TRY(addSeries(*this, elf.bytesOf(section), name.str() + " "));
     else if (name.consume_front(bundleMagic))
       TRY(addEntry(name, section.sh_offset, section.sh_size, claimOf(name)));
     if (entries.size() == first)
       return Error::success();
     holders.push_back({index, first, entries.size() - first});
-    seams.insert(seams.end(), {elf.bytesOf(section).begin(), elf.bytesOf(section).end()});
+    boundaries.insert(boundaries.end(), {elf.bytesOf(section).begin(), elf.bytesOf(section).end()});
     return Error::success();
   }
 

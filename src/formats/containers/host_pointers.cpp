@@ -12,7 +12,7 @@ namespace {
 using namespace llvm::ELF;
 
 struct Wrapper {
-  static constexpr uint32_t hipMagic = 0x48495046;
+  static constexpr uint32_t hipMagic = 0x48495046, kpackMagic = 0x4b504948;
 
   uint32_t magic, version;
   uint64_t bundle, unused;
@@ -93,10 +93,12 @@ void HostPointers::findImageRecords(const HostElf &elf, ArrayRef<LoadedEntry> en
   std::map<std::pair<uint64_t, uint64_t>, size_t> entryBetween;
   std::set<uint64_t> ends;
   for (auto [index, entry] : llvm::enumerate(entries)) {
-    std::optional<Bytes> image = offloadImageOf(entry.bytes);
-    if (!image || !entry.address)
+    std::vector<Bytes> ranges = offloadImagesOf(entry.bytes);
+    if (ranges.empty() || !entry.address)
       continue;
-    for (Bytes range : {*image, entry.bytes}) {
+    llvm::erase_if(ranges, std::mem_fn(&Bytes::empty));
+    ranges.push_back(entry.bytes);
+    for (Bytes range : ranges) {
       uint64_t start = entry.address + (range.data() - entry.bytes.data());
       entryBetween[{start, start + range.size()}] = index;
       ends.insert({start, start + range.size()});
@@ -154,6 +156,17 @@ Error HostPointers::follow(HostEditor &editor, const SectionHeader &section, Mov
                   "follow; run the program under 'restep exec' instead",
                   *stuck);
   return Error::success();
+}
+
+bool allWrappersLeadToKpack(const HostElf &elf) {
+  size_t wrappers = 0, split = 0;
+  for (const SectionHeader &section : elf.sections)
+    if (elf.nameOf(section) == ".hipFatBinSegment")
+      elf.forEach<Wrapper>(section, [&](uint64_t, const Wrapper &wrapper) {
+        ++wrappers;
+        split += wrapper.magic == Wrapper::kpackMagic;
+      });
+  return wrappers && split == wrappers;
 }
 
 bool followInObject(HostEditor &editor, size_t section, Move move) {

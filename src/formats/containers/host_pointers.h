@@ -41,6 +41,9 @@ private:
   std::vector<uint64_t> targets;
 };
 
+/// Whether it has wrappers, and kpack has turned every one away from `.hip_fatbin`.
+bool allWrappersLeadToKpack(const HostElf &elf);
+
 /// In a relocatable file, corrects the relocations into a section whose contents were laid out
 /// again. Returns false if there may be one that cannot follow an entry that moved.
 bool followInObject(HostEditor &editor, size_t section, Move move);

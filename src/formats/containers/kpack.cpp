@@ -60,9 +60,13 @@ private:
     MsgPackNode *binaries = contents.find("toc");
     if (!binaries)
       return badInput("'toc' is missing");
-    for (auto [binary, gpus] : binaries->pairs())
+    for (auto [binary, gpus] : binaries->pairs()) {
       for (auto [gpu, record] : gpus->pairs())
         TRY(readRecord(binary, gpu, *record));
+      // A library has one for each of its bundles: NAME#0, NAME#1 and so on.
+      if (llvm::any_of(gpus->pairs(), [](auto &it) { return claimOf(it.first) == Claim::gfx1250; }))
+        inventory.kpackBinaries.push_back(binary.rsplit('#').first.str());
+    }
     return Error::success();
   }
 
@@ -167,10 +171,6 @@ private:
 
 } // namespace
 
-Opened openKpack(Bytes file) {
-  auto kpack = std::make_unique<Kpack>(file);
-  TRY(kpack->read());
-  return kpack;
-}
+Opened openKpack(Bytes file) { return readContainer<Kpack>(file); }
 
 } // namespace restep::containers

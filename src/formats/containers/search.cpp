@@ -1,6 +1,6 @@
 // GPU code in places that no format accounts for.
 //
-// A program can hold a code object as a plain array, and a tar file can hold anything. Such code
+// A program can hold a code object as a plain array, and a disk image can hold anything. Such code
 // cannot be written back, since nothing says who knows its size, but `check` must not miss it. So
 // every byte outside an entry is searched, in one pass, for the start of something known.
 #include "formats/containers/formats.h"
@@ -69,6 +69,8 @@ public:
 
   /// Records whatever starts `bytes`, and returns how many of them that accounts for.
   Expected<uint64_t> examine(Bytes bytes) {
+    if (bytes.begin() >= container.dead.begin() && bytes.begin() < container.dead.end())
+      return std::min<uint64_t>(container.dead.end() - bytes.begin(), bytes.size());
     // There may be too little of a header to tell what it is.
     container.hasFragments |= bytes.size() < sizeof(Elf64_Ehdr);
     StringRef text = asText(bytes);
@@ -103,7 +105,7 @@ private:
       return refuse("it holds more than {0} pieces of GPU code that cannot be read",
                     mostFalseStarts);
     if (!what.empty())
-      container.unexamined.push_back(what.str() + " at " + place);
+      container.addUnexamined(what.str() + " at " + place);
     return 1;
   }
 

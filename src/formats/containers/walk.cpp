@@ -1,13 +1,11 @@
 // One recursion serves all three walks. It opens a layer, unpacks and visits each entry, and on
 // the way out packs and rebuilds whatever changed. In a walk over two files, the second one, the
 // twin, is opened in step with the first.
+#include "formats/containers/contents.h"
 #include "formats/containers/formats.h"
 #include "formats/elf/code_object.h"
-#include "support/limits.h"
 #include "support/memory_gate.h"
 #include "support/parallel.h"
-
-#include <atomic>
 
 namespace restep::containers {
 namespace {
@@ -20,16 +18,20 @@ struct Level {
   std::vector<uint32_t> position;
   unsigned jobs = 1;
   bool embedded = false;
+  StringRef whyReadOnly;
   /// An outer layer has a pass. Waiting for another one while holding it could wait for ever.
   bool throughGate = false;
 };
 
+/// A container and, in a walk over two files, its twin. Otherwise the two are one.
+struct Layer {
+  Container &container;
+  const Container &twin;
+  Replacer replacer{container};
+};
+
 template <typename... Args> Error differs(const char *format, Args &&...args) {
   return makeError({Status::finding, llvm::formatv(format, std::forward<Args>(args)...).str()});
-}
-
-bool isCodeObject(object::Target target) {
-  return target == object::Target::gfx1250 || target == object::Target::otherGpu;
 }
 
 /// A guess at the work in an entry, which decides its share of the threads.
@@ -41,12 +43,12 @@ uint64_t weightOf(const Entry &entry) {
 
 /// Checks that no two entries share a byte, and searches the bytes that are in none.
 Error searchBetweenEntries(Container &container) {
-  const uint8_t *next = container.file.begin();
-  llvm::sort(container.seams);
+  const uint8_t *next = container.file.begin(), *released = next;
+  llvm::sort(container.boundaries);
   auto searchUpTo = [&](const uint8_t *end) -> Error {
-    for (auto seam = std::ranges::upper_bound(container.seams, next);
-         seam != container.seams.end() && *seam < end; ++seam)
-      TRY(addEmbedded(container, {std::exchange(next, *seam), *seam}));
+    for (auto boundary = std::ranges::upper_bound(container.boundaries, next);
+         boundary != container.boundaries.end() && *boundary < end; ++boundary)
+      TRY(addEmbedded(container, {std::exchange(next, *boundary), *boundary}));
     return addEmbedded(container, {next, end});
   };
   for (size_t index : storageOrder(container.entries)) {
@@ -57,6 +59,8 @@ Error searchBetweenEntries(Container &container) {
       return badInput("entry '{0}' overlaps another", container.entries[index].name);
     TRY(searchUpTo(stored.begin()));
     next = stored.end();
+    if (container.isPackage)
+      releasePagesBehind(released, next);
   }
   return searchUpTo(container.file.end());
 }
@@ -66,7 +70,8 @@ Error checkSameEntries(const Container &first, const Container &second, bool isE
     return differs("the input has {0} entries here, and the output {1}", first.entries.size(),
                    second.entries.size());
   for (auto [before, after] : llvm::zip(first.entries, second.entries))
-    if (before.embedded != after.embedded || (!before.embedded && before.name != after.name))
+    if (before.embedded != after.embedded ||
+        (!before.embedded && !first.renamesEntries && before.name != after.name))
       return differs("the output has entry '{0}' in place of '{1}'", after.name, before.name);
   if (first.wiring != second.wiring)
     return differs("the output's wrappers or tables do not lead to the same entries");
@@ -75,71 +80,34 @@ Error checkSameEntries(const Container &first, const Container &second, bool isE
   return Error::success();
 }
 
-/// What one file has used of its limits.
-class Budget {
-public:
-  explicit Budget(uint64_t fileSize)
-      : allowed(limits::unpackedAllowance + limits::unpackedRatio * fileSize) {}
+std::string locationWithin(StringRef outer, StringRef name) {
+  return (outer + (outer.empty() || name.empty() ? "" : ": ") + name).str();
+}
 
-  /// Counts all of a container's entries before any is unpacked.
-  Error spend(const Container &container, StringRef location) {
-    TRY(checkCount(entries += container.entries.size(), 0, 0));
-    // Every entry's report repeats the names of the layers around it.
-    names += container.entries.size() * location.size();
-    if (names > limits::locationBytes)
-      return badInput("the names of its entries take more than {0} bytes", limits::locationBytes);
-    for (const Entry &entry : container.entries) {
-      if (entry.codec == Codec::none)
-        continue;
-      if (entry.unpackedSize > limits::unpackedBytes)
-        return badInput("an entry unpacks to {0} bytes; the limit is {1}", entry.unpackedSize,
-                        limits::unpackedBytes);
-      unpacked += entry.unpackedSize;
-      if (unpacked > allowed)
-        return badInput("it unpacks to more than {0} bytes, the limit for a file of its size",
-                        allowed);
-    }
-    return Error::success();
+Inventory inventoryOf(Container &container, StringRef location, std::span<Inventory> inner) {
+  Inventory all = std::move(container.inventory);
+  for (Unexamined &part : all.unexamined)
+    part.location = locationWithin(location, part.location);
+  for (Inventory &each : inner) {
+    all.recognised |= each.recognised;
+    llvm::move(each.unexamined, std::back_inserter(all.unexamined));
+    llvm::move(each.kpackBinaries, std::back_inserter(all.kpackBinaries));
   }
-
-private:
-  uint64_t allowed;
-  std::atomic<uint64_t> entries = 0, names = 0, unpacked = 0;
-};
-
-/// An entry's plain bytes.
-struct Contents {
-  static Expected<Contents> of(const Entry &entry) {
-    Contents contents{entry.stored};
-    bool misaligned = reinterpret_cast<uintptr_t>(entry.stored.data()) % 8;
-    if (entry.codec != Codec::none) {
-      TRY_ASSIGN(contents.owned, unpack(entry.codec, entry.stored, entry.unpackedSize));
-    } else if (misaligned && isCodeObject(object::targetOf(entry.stored))) {
-      TRY_ASSIGN(contents.owned, Buffer::allocate(entry.stored.size()));
-      llvm::copy(entry.stored, contents.owned.data.get());
-    }
-    if (contents.owned.data)
-      contents.bytes = contents.owned.bytes();
-    return contents;
-  }
-
-  Bytes bytes;
-  Buffer owned;
-};
+  all.recognised |= container.recognised || !all.unexamined.empty();
+  return all;
+}
 
 class Walker {
 public:
   Walker(Bytes file, std::optional<Bytes> twin, Visit visit, const WalkOptions &options)
-      : visit(visit), gate(options.gate ? *options.gate : ownGate), paired(twin),
-        budget(file.size()), twinBudget(twin.value_or(Bytes()).size()) {}
+      : visit(visit), isExcluded(options.isExcluded), gate(options.gate ? *options.gate : ownGate),
+        paired(twin), budget(file.size()), twinBudget(twin.value_or(Bytes()).size()) {}
 
   Expected<Replaced> walk(const Entry &entry, Bytes bytes, const Entry &twinEntry, Bytes twin,
                           const Level &level) {
     object::Target target = entry.open ? object::Target::notElf : object::targetOf(bytes);
-    if (isCodeObject(target))
-      return visitObject({level.location, bytes, target == object::Target::gfx1250, level.embedded,
-                          level.position, level.jobs},
-                         twin);
+    if (target >= object::Target::otherGpu)
+      return visitObject(bytes, twin, target == object::Target::gfx1250, level);
     if (level.position.size() >= limits::nesting)
       return badInput("containers are nested more than {0} deep", limits::nesting);
 
@@ -154,14 +122,14 @@ public:
     }
     if (container->hasFragments && !paired)
       return walkAndReopen(entry, *container, level);
-    return walkContainer(*container, other ? *other : *container, level);
+    return walkLayer({*container, other ? *other : *container}, level);
   }
 
 private:
   /// What a rebuild puts after a fragment can make it look whole.
   Expected<Replaced> walkAndReopen(const Entry &entry, Container &container, const Level &level) {
     const size_t count = container.entries.size();
-    TRY_ASSIGN(Replaced result, walkContainer(container, container, level));
+    TRY_ASSIGN(Replaced result, walkLayer({container, container}, level));
     if (!result.output)
       return result;
     ByteVector bytes = result.output->toBytes(level.jobs);
@@ -179,89 +147,121 @@ private:
     return container;
   }
 
-  Expected<Replaced> visitObject(const FoundObject &object, Bytes twin) {
+  Expected<Replaced> visitObject(Bytes bytes, Bytes twin, bool isGfx1250, const Level &level) {
     Replaced result{{.recognised = true}};
-    TRY_ASSIGN(result.output, visit(object, twin));
-    if (result.output && object.embedded)
+    TRY_ASSIGN(result.output,
+               visit({level.location, bytes, isGfx1250, level.embedded, level.position, level.jobs},
+                     twin));
+    if (result.output && level.embedded)
       return refuse("the object is embedded in data that cannot be written back");
+    if (result.output && !level.whyReadOnly.empty())
+      return refuse("{0}", level.whyReadOnly);
     return result;
   }
 
-  Expected<Replaced> walkContainer(Container &container, const Container &twin,
-                                   const Level &level) {
+  Expected<Replaced> walkLayer(Layer layer, const Level &level) {
+    Container &container = layer.container;
     std::vector<Entry> &entries = container.entries;
     std::vector<uint64_t> weights;
-    llvm::transform(entries, std::back_inserter(weights), weightOf);
+    const uint8_t *released = container.file.begin();
+    for (const Entry &entry : entries) {
+      weights.push_back(weightOf(entry));
+      if (container.isPackage)
+        releasePagesBehind(released, entry.stored.end());
+    }
     WorkShares shares(weights, level.jobs);
 
     std::vector<Inventory> inventories(entries.size());
     TRY(parallelFor(entries.size(), shares.workers(), [&](size_t index, unsigned) {
       const Entry &entry = entries[index];
       Level inner = level;
-      inner.location += (inner.location.empty() || entry.name.empty() ? "" : ": ") + entry.name;
+      inner.location = locationWithin(level.location, entry.name);
       inner.position.push_back(index);
-      inner.jobs = shares.jobsFor(weights[index]);
-      inner.embedded |= entry.embedded;
-      Error error = walkEntry(container, entries[index], twin.entries[index], inner)
-                        .moveInto(inventories[index]);
+      // The packed size of a stream says little of what is in it.
+      inner.jobs =
+          entry.statesSize || entries.size() > 1 ? shares.jobsFor(weights[index]) : level.jobs;
+      inner.embedded |= entry.embedded || entry.isListing;
+      if (inner.whyReadOnly.empty())
+        inner.whyReadOnly = container.whyReadOnly;
+      Error error = walkEntry(layer, index, inner).moveInto(inventories[index]);
+      if (container.isPackage) {
+        releasePages(entry.stored);
+        if (paired)
+          releasePages(layer.twin.entries[index].stored);
+      }
       return entry.name.empty() ? std::move(error) : within(entry.name, std::move(error));
     }));
 
-    Replaced result;
-    result.inventory.recognised =
-        container.recognised || !entries.empty() || !container.unexamined.empty();
-    for (std::string &reason : container.unexamined)
-      result.inventory.unexamined.push_back({level.location, std::move(reason)});
-    for (Inventory &inventory : inventories)
-      llvm::move(inventory.unexamined, std::back_inserter(result.inventory.unexamined));
-    if (llvm::any_of(entries, [](const Entry &entry) { return entry.replacement.has_value(); })) {
-      // An embedded entry is only some of the bytes between the real ones.
-      llvm::erase_if(entries, [](const Entry &entry) { return entry.embedded; });
-      TRY_ASSIGN(result.output, container.rebuild());
-    }
+    Replaced result{inventoryOf(container, level.location, inventories)};
+    if (paired)
+      TRY(compareListings(layer));
+    else if (llvm::any_of(entries, [](const Entry &each) { return each.replacement.has_value(); }))
+      TRY(rebuild(layer).moveInto(result.output));
     return result;
   }
 
-  Expected<Inventory> walkEntry(Container &container, Entry &entry, const Entry &twinEntry,
-                                Level &level) {
+  Expected<Inventory> walkEntry(Layer &layer, size_t index, Level &level) {
+    Entry &entry = layer.container.entries[index];
+    const Entry &twinEntry = layer.twin.entries[index];
+    if (entry.isFile && isExcluded && isExcluded(entry.name))
+      return Inventory{.unexamined = {{level.location, "excluded", Unexamined::Kind::excluded}}};
+    if (paired && entry.isListing)
+      return Inventory();
+
     std::optional<MemoryGate::Pass> pass;
-    if (entry.codec != Codec::none && !std::exchange(level.throughGate, true))
+    if (entry.codec != Codec::none && entry.statesSize && !std::exchange(level.throughGate, true))
       pass.emplace(gate, entry.unpackedSize + (paired ? twinEntry.plainSize() : 0));
-    TRY_ASSIGN(Contents contents, Contents::of(entry));
+    TRY_ASSIGN(Contents contents, Contents::of(layer.container, entry, budget));
     Contents twin;
     if (paired)
-      TRY(within("in the output", Contents::of(twinEntry).moveInto(twin)));
+      TRY(within("in the output", Contents::of(layer.twin, twinEntry, twinBudget).moveInto(twin)));
 
     TRY_ASSIGN(Replaced result, walk(entry, contents.bytes, twinEntry, twin.bytes, level));
-    if (!result.output || !contents.owned.data) {
-      entry.replacement = std::move(result.output);
-      return result.inventory;
+    if (contents.isFollowedByData)
+      result.inventory.unexamined.push_back({level.location, "data after a compressed stream"});
+    if (result.output)
+      TRY(layer.replacer.replace(entry, std::move(*result.output), std::move(contents),
+                                 level.jobs));
+    if (paired && layer.container.hasListings && !entry.embedded &&
+        !sameBytes(entry.stored, twinEntry.stored)) {
+      layer.container.notePlain(entry, twin.bytes);
+      entry.replacement = streamedImage(twinEntry.stored);
     }
-    // The output refers to bytes that are about to be freed.
-    ByteVector plain = std::exchange(result.output, std::nullopt)->toBytes(level.jobs);
-    contents = {};
-    if (entry.codec == Codec::none)
-      entry.replacement.emplace(std::move(plain));
-    else
-      TRY(packEntry(container, entry, plain, level.jobs));
-    return result.inventory;
+    return std::move(result.inventory);
   }
 
-  static Error packEntry(Container &container, Entry &entry, Bytes plain, unsigned jobs) {
-    entry.unpackedSize = plain.size();
-    // A bundle's hash takes about as long as packing it.
-    return parallelFor(2, jobs, [&](size_t task, unsigned) -> Error {
-      if (task == 1) {
-        container.notePlain(plain);
-        return Error::success();
-      }
-      TRY_ASSIGN(ByteVector packed, pack(entry.codec, plain));
-      entry.replacement.emplace(std::move(packed));
+  static Expected<Image> rebuild(Layer &layer) {
+    std::vector<Entry> &entries = layer.container.entries;
+    // An embedded entry is only some of the bytes between the real ones.
+    llvm::erase_if(entries, [](const Entry &entry) { return entry.embedded; });
+    TRY_ASSIGN(Listings listings, layer.container.updateListings());
+    for (auto &[index, contents] : listings)
+      TRY(layer.replacer.replace(entries[index], Image(std::move(contents)), {}, 1));
+    return layer.container.rebuild();
+  }
+
+  /// The twin's listings must be what a rebuild would make of the twin's members.
+  Error compareListings(Layer &layer) {
+    if (!layer.container.hasListings)
       return Error::success();
-    });
+    TRY_ASSIGN(Listings listings, layer.container.updateListings());
+    for (auto [index, entry, twin] : llvm::enumerate(layer.container.entries, layer.twin.entries)) {
+      if (!entry.embedded && layer.container.newNameOf(entry) != twin.name)
+        return differs("the output has entry '{0}' in place of '{1}'", twin.name,
+                       layer.container.newNameOf(entry));
+      if (!entry.isListing)
+        continue;
+      TRY_ASSIGN(Contents old, Contents::of(layer.container, entry, budget));
+      TRY_ASSIGN(Contents found, Contents::of(layer.twin, twin, twinBudget));
+      if (found.bytes != (listings.contains(index) ? Bytes(listings[index]) : old.bytes))
+        return differs("'{0}' has stale hashes in the output, or has changed in another way",
+                       entry.name);
+    }
+    return Error::success();
   }
 
   Visit visit;
+  const std::function<bool(StringRef)> &isExcluded;
   MemoryGate ownGate;
   MemoryGate &gate;
   bool paired;

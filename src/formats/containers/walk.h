@@ -28,9 +28,23 @@ struct FoundObject {
   unsigned jobs = 1;
 };
 
+/// Where a library that kpack has split looks for its GPU code.
+struct KpackReference {
+  std::string binary; ///< Its name in an archive.
+  /// Relative to its folder. `@GFXARCH@` stands for the GPU.
+  std::vector<std::string> searchPaths;
+};
+
 /// Something that may hold or become gfx1250 code, and that was not looked into.
 struct Unexamined {
+  enum class Kind { unopened, link, excluded };
+
   std::string location, reason;
+  Kind kind = Kind::unopened;
+  /// Set for a library that is waiting to be paired with its archive.
+  std::optional<KpackReference> kpack;
+  /// For a file that was asked about by name, and shows nothing else.
+  Status status = Status::refused;
 };
 
 /// What a walk learned besides the objects.
@@ -38,6 +52,8 @@ struct Inventory {
   /// False for a file of no known format in which nothing was found.
   bool recognised = false;
   std::vector<Unexamined> unexamined;
+  /// The libraries whose gfx1250 code the file's kpack archives hold, as KpackReference::binary.
+  std::vector<std::string> kpackBinaries;
 };
 
 struct WalkOptions {
@@ -45,7 +61,13 @@ struct WalkOptions {
   unsigned jobs = 1;
   /// Lets walks that run side by side share one bound on unpacked bytes.
   MemoryGate *gate = nullptr;
+  /// Says which files within packages to leave as they are, by their paths there.
+  std::function<bool(StringRef)> isExcluded;
 };
+
+/// Whether it is an archive of files, a compressed stream or a database. A walk reads those a piece
+/// at a time.
+bool isPackage(Bytes file);
 
 /// Visits every object. An error from `visit` ends the walk, and gains the object's location.
 Expected<Inventory> forEachObject(Bytes file, llvm::function_ref<Error(const FoundObject &)> visit,

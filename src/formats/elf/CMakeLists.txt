@@ -1,4 +1,4 @@
-restep_library(elf restep_support LLVMBinaryFormat LLVMDebugInfoDWARF)
+restep_library(elf restep_support LLVMBinaryFormat LLVMDebugInfoDWARF LLVMObject)
 
 # The writer updates debug information, which in turn reads the object.
 file(GLOB dwarf CONFIGURE_DEPENDS ../dwarf/*.cpp)

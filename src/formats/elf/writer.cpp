@@ -89,6 +89,8 @@ Expected<Image> writeObject(const CodeObject &object, ObjectChanges &changes, bo
   followDebugInformation(draft, changes.addresses, warnings);
   moveSymbols(draft, changes.addresses);
   addSymbols(draft, changes.addedSymbols);
+  if (changes.madeWith)
+    addProvenance(draft, *changes.madeWith);
   return layOutFile(draft);
 }
 

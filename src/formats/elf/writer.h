@@ -45,6 +45,8 @@ struct ObjectChanges {
   std::vector<LocalFunction> addedSymbols;
   /// Empty, or one for each of `CodeObject::kernels`.
   std::vector<Resources> kernels;
+  /// If set, the options to record in a note; see provenance.h.
+  std::optional<std::string> madeWith;
 };
 
 /// The new file, in which every `.gfx1250_revision` says A0 if `tagAsA0`. It refers to the bytes of

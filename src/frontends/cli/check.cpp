@@ -12,7 +12,7 @@ namespace {
 class CheckCommand : public Command {
   Help help() const override {
     return {"check", "Say whether files or whole trees are safe on A0, and if not, why",
-            "restep check /opt/rocm --exclude '*.orig'"};
+            "restep check /opt/rocm --strict"};
   }
 
   void declare(Arguments &arguments) override {
@@ -22,6 +22,7 @@ class CheckCommand : public Command {
                    "List every instruction that needs a fix, with its source line");
     ruleArguments.declare(arguments);
     tree.declare(arguments);
+    tree.declareStrict(arguments);
     declareJson(arguments, json);
   }
 
@@ -32,13 +33,13 @@ class CheckCommand : public Command {
     options.assemble = toolchain::assembleWithLines;
 
     driver::Reports<driver::FileReport> reports =
-        driver::checkPaths(paths, options, tree.options());
+        driver::checkPaths(paths, options, tree.options(json));
     printDiagnostics(reports.files);
     if (json)
-      report::writeCheckJson(llvm::outs(), reports.files);
+      report::writeCheckJson(llvm::outs(), reports.files, reports.coverage);
     else
       report::printCheck(llvm::outs(), reports);
-    return reports.status();
+    return conclude(reports);
   }
 
   std::vector<std::string> paths;

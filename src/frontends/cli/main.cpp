@@ -12,6 +12,7 @@ int main(int argc, char **argv) {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(makeCheckCommand());
   commands.push_back(makeRewriteCommand());
+  commands.push_back(makeUndoCommand());
   commands.push_back(makeVerifyCommand());
   commands.push_back(makeDiffCommand());
   commands.push_back(makeCostCommand());

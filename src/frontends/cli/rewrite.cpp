@@ -18,7 +18,7 @@ class RewriteCommand : public Command {
   Help help() const override {
     return {"rewrite", "Make a file or a whole tree safe on A0",
             "restep rewrite kernels.hsaco -o kernels.a0.hsaco\n"
-            "  restep rewrite /opt/rocm --in-place --backup .orig"};
+            "  restep rewrite /opt/rocm --in-place --keep-originals /var/backups/rocm"};
   }
 
   void declare(Arguments &arguments) override {
@@ -29,6 +29,13 @@ class RewriteCommand : public Command {
     arguments.option("--backup", request.backupSuffix, "Keep each original, with this suffix")
         .valueName("SUFFIX")
         .excludes(to);
+    arguments
+        .option("--keep-originals", request.originalsFolder,
+                "Store each original in this folder, for 'restep undo'")
+        .valueName("DIR")
+        .excludes(to);
+    arguments.flag("--delete", request.deleteExtra,
+                   "Remove from OUTPUT all that INPUT lacks, even if restep did not put it there");
     arguments.flag("--verify", request.verify, "Write only what the verifier finds to be the same");
     arguments
         .option("--layout", layout,
@@ -37,6 +44,7 @@ class RewriteCommand : public Command {
     e5m3.declare(arguments);
     ruleArguments.declare(arguments);
     tree.declare(arguments);
+    tree.declareStrict(arguments);
     arguments.option("--address-map", addressMap, "Write old and new code addresses as JSON")
         .valueName("FILE");
     arguments.flag("--all-kernels", view.allKernels, "List the cost of every kernel in every file");
@@ -52,19 +60,21 @@ class RewriteCommand : public Command {
     TRY_ASSIGN(std::optional<OutputFile> mapFile,
                createSideFile("--address-map", addressMap, {request.input, output}));
 
-    TRY_ASSIGN(Reports reports, driver::rewritePath(request, options, tree.options()));
+    TRY_ASSIGN(Reports reports, driver::rewritePath(request, options, tree.options(json)));
     printDiagnostics(reports.files);
     printReport(reports);
     stages.printTimes();
     if (mapFile && (!reports.isOneFile || reports.status() == Status::ok))
       TRY(writeText(*mapFile,
                     [&](llvm::raw_ostream &out) { report::writeAddressMap(out, reports.files); }));
-    return reports.status();
+    return conclude(reports);
   }
 
   Error checkUsage() const {
     if (output.empty() && !view.inPlace)
       return badInput("say where the result goes, with -o OUTPUT or --in-place");
+    if (request.deleteExtra && view.inPlace)
+      return badInput("--delete is for a copy of a tree, with -o");
     if (StringRef(request.backupSuffix).contains('/'))
       return badInput("--backup takes a suffix, such as .orig, and not a path");
     return Error::success();
@@ -88,7 +98,7 @@ class RewriteCommand : public Command {
     llvm::raw_ostream &out = stdoutIsTaken ? llvm::errs() : llvm::outs();
     out.SetBuffered();
     if (json) {
-      report::writeRewriteJson(out, reports.files);
+      report::writeRewriteJson(out, reports.files, reports.coverage);
     } else {
       report::printRewrite(out, reports, view);
       cost::printCostSummary(out, reports);

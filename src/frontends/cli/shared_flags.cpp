@@ -12,6 +12,12 @@ void TreeArguments::declare(Arguments &arguments) {
   arguments.option("-j,--jobs", jobCount, "Threads to use (default: one for each core)");
   arguments.option("--exclude", excludes, "Skip the files and folders that match; may be repeated")
       .valueName("GLOB");
+  arguments.flag("--follow-links", followLinks, "Take in what lies behind links out of the tree");
+}
+
+void TreeArguments::declareStrict(Arguments &arguments) {
+  arguments.flag("--strict", strict,
+                 "Exit 3 if anything but --exclude is left out, or there is no gfx1250 code");
 }
 
 unsigned TreeArguments::jobs() const {
@@ -19,8 +25,9 @@ unsigned TreeArguments::jobs() const {
   return std::min(jobCount, mostJobs);
 }
 
-driver::TreeOptions TreeArguments::options() {
-  return {excludes, [this](const driver::Progress &progress) { bar.update(progress); }};
+driver::TreeOptions TreeArguments::options(bool wantsHashes) {
+  return {excludes, [this](const driver::Progress &progress) { bar.update(progress); }, followLinks,
+          strict, wantsHashes};
 }
 
 void RuleArguments::declare(Arguments &arguments) {

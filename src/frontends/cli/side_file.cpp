@@ -9,8 +9,6 @@ namespace {
 namespace fs = llvm::sys::fs;
 using llvm::sys::path::filename;
 
-std::string folderOf(StringRef path) { return (path.drop_back(filename(path).size()) + ".").str(); }
-
 bool isSamePlace(StringRef first, StringRef second) {
   return first == second || fs::equivalent(first, second) ||
          (isStandardOutput(first) && isStandardOutput(second)) ||

@@ -19,6 +19,7 @@ class VerifyCommand : public Command {
     arguments.option("OUTPUT", output, "The rewritten one").required();
     e5m3.declare(arguments);
     tree.declare(arguments);
+    tree.declareStrict(arguments);
     declareJson(arguments, json);
   }
 
@@ -26,17 +27,17 @@ class VerifyCommand : public Command {
     TRY_ASSIGN(driver::Reports<driver::VerifiedFile> reports,
                driver::verifyPaths(input, output,
                                    {e5m3.reading(), tree.jobs(), &verify::z3Solver()},
-                                   tree.options()));
+                                   tree.options(json)));
     // A difference is a result, and so is in the report.
     for (const driver::VerifiedFile &file : reports.files)
       for (const Failure &failure : file.failures)
         if (failure.status != Status::finding)
           printFailure(failure);
     if (json)
-      report::writeVerifyJson(llvm::outs(), reports.files);
+      report::writeVerifyJson(llvm::outs(), reports.files, reports.coverage);
     else
       report::printVerify(llvm::outs(), reports);
-    return reports.status();
+    return conclude(reports);
   }
 
   std::string input, output;

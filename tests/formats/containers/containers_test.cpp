@@ -277,8 +277,7 @@ TEST(Inventory, ListsWhatWasNotExamined) {
               HasSubstr("gfx1250:xnack+: LLVM bitcode"));
   EXPECT_EQ(reasons(makeBundle(bitcode, {}, "gfx90a")), "");
   EXPECT_THAT(reasons(makeBundle(asBytes("text"))), HasSubstr("not a code object"));
-  EXPECT_THAT(reasons(asBytes("\x1f\x8b\x08 and more")), HasSubstr("gzip"));
-  EXPECT_THAT(reasons(asBytes("PK\x03\x04 and more")), HasSubstr("ZIP"));
+  EXPECT_THAT(reasons(asBytes("\x04\x22\x4d\x18 and more")), HasSubstr("LZ4"));
 
   ByteVector cut = {'x'};
   llvm::append_range(cut, Bytes(smallObject()).take_front(200));

@@ -4,6 +4,7 @@
 #include "checker/verify/comparison.h"
 
 #include "formats/elf/notes.h"
+#include "formats/elf/provenance.h"
 
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/BinaryFormat/MsgPackReader.h>
@@ -170,6 +171,8 @@ private:
   void compareSection(const Section &was, const Section &is) {
     if (was.type != is.type || (was.isAllocated() && was.flags != is.flags))
       findings.differs(Check::data, {}, "section {0} has another type or other flags", was.name);
+    else if (was.name == object::provenanceSection && !was.isAllocated())
+      return; // Each rewrite adds to it.
     else if (was.type == SHT_NOTE)
       compareNotes(was, is);
     else if (was.type == SHT_DYNAMIC)

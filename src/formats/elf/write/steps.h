@@ -34,6 +34,9 @@ void followDebugInformation(Draft &draft, const AddressMap &map,
 void moveSymbols(Draft &draft, const AddressMap &map);
 void addSymbols(Draft &draft, ArrayRef<ObjectChanges::LocalFunction> functions);
 
+// provenance.cpp
+void addProvenance(Draft &draft, StringRef options);
+
 // file_layout.cpp
 Expected<Image> layOutFile(Draft &draft);
 

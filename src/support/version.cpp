@@ -1,0 +1,3 @@
+#include "support/version.h"
+
+const char *restep::version() { return RESTEP_VERSION; }

@@ -1,0 +1,2 @@
+restep_test(packages)
+add_dependencies(packages_test restep)
