@@ -41,6 +41,22 @@ inline ByteVector sampleToRefuse() {
                         {.buffers = 1});
 }
 
+/// Its f16 WMMA needs eight more VGPRs, and all 128 are live. One more would cost a wave, and a
+/// workgroup of 1,024 would no longer launch.
+inline ByteVector sampleWithoutFreeRegisters(unsigned maxWorkgroupSize) {
+  return assembleKernel(R"(
+    s_load_b64 s[2:3], s[0:1], 0
+    s_wait_kmcnt 0
+    v_wmma_f16_16x16x128_fp8_fp8 v[4:7], v[8:23], v[24:39], v[4:7]
+    .set first, 0
+    .rept 32
+      global_store_b128 v0, v[first:first+3], s[2:3]
+      .set first, first + 4
+    .endr
+  )",
+                        {.vgprs = 128, .maxWorkgroupSize = maxWorkgroupSize, .buffers = 1});
+}
+
 /// `object`, with another processor's number in its ELF flags.
 inline ByteVector relabelled(ByteVector object, uint8_t machine) {
   object.at(48) = machine;

@@ -28,6 +28,7 @@ struct WaveId {
 };
 
 constexpr uint64_t defaultMaxSteps = 1'000'000'000;
+constexpr uint32_t defaultStackBytes = 64 << 10;
 
 struct Launch {
   Machine machine;
@@ -36,11 +37,14 @@ struct Launch {
   /// In workgroups. The default is the kernel's `.cluster_dims`, or else no clusters.
   std::optional<Extent> cluster;
   uint32_t dynamicLdsBytes = 0;
+  /// What each lane of a kernel with a dynamic stack gets beyond its fixed size.
+  uint32_t stackBytes = defaultStackBytes;
 
   /// One for each explicit argument in the metadata. That of an OpenCL `local` pointer is its size
   /// in bytes. Without metadata they are laid out in order, at their natural alignment.
   std::vector<Argument> arguments;
-  /// Instead of `arguments`: the start of the kernarg segment, laid out by the caller.
+  /// Instead of `arguments`: the start of the kernarg segment, laid out by the caller. Hidden
+  /// arguments beyond its end are filled in.
   std::optional<ByteVector> kernarg;
 
   uint64_t maxSteps = defaultMaxSteps; ///< Wave instructions, over the whole grid.

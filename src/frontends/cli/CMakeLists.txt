@@ -8,7 +8,7 @@ target_link_libraries(restep PRIVATE
   restep_driver
   restep_report
   restep_hook_core
-  restep_emulator
+  restep_device
   restep_diff
   restep_containers
   restep_rewriter

@@ -15,6 +15,7 @@ std::unique_ptr<Command> makeInspectCommand();
 std::unique_ptr<Command> makeRewriteCommand();
 std::unique_ptr<Command> makeRulesCommand();
 std::unique_ptr<Command> makeRunCommand();
+std::unique_ptr<Command> makeSelftestCommand();
 std::unique_ptr<Command> makeUndoCommand();
 std::unique_ptr<Command> makeVerifyCommand();
 

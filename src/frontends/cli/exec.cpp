@@ -41,8 +41,10 @@ Error setUpHook(const hook::Settings &settings) {
 
 std::string summaryOf(const hook::Tally &tally, const hook::Settings &settings) {
   if (tally.processes == 0)
-    return settings.disabled
-               ? "the hook never ran: HSA_HOTSWAP_DISABLE turns it off"
+    return !settings.disabledBy.empty()
+               ? "the hook never ran: " + settings.disabledBy + " turns it off"
+           : !tally.gaps.empty()
+               ? "the hook never ran: " + tally.gaps.front()
                : "the hook never ran: no process started ROCr, or ROCr did not load it; "
                  "see 'restep exec -- restep doctor'";
   std::string text = report::counted(tally.count(Outcome::rewritten), "object") + " rewritten";
@@ -57,6 +59,21 @@ std::string summaryOf(const hook::Tally &tally, const hook::Settings &settings) 
                        report::number(tally.processes), tally.processes == 1 ? "" : "es");
 }
 
+Status judgeStrictly(const hook::Tally &tally) {
+  constexpr size_t mostShown = 10;
+  auto say = [](const std::string &text) { printFailure({.cause = text, .context = "--strict"}); };
+  llvm::for_each(ArrayRef(tally.gaps).take_front(mostShown), say);
+  if (tally.gaps.size() > mostShown)
+    say("and " + report::number(tally.gaps.size() - mostShown) + " more; see --report");
+  if (tally.loads == 0)
+    say("no load went through the hook");
+  if (!tally.gaps.empty() || tally.loads == 0)
+    return Status::finding;
+  say("no gap was seen; a process that drops HSA_TOOLS_LIB or RESTEP_EXEC_TALLY, runs in another "
+      "container or host, or outlives the program cannot be seen");
+  return Status::ok;
+}
+
 class ExecCommand : public Command {
   Help help() const override {
     return {"exec", "Run a program, and rewrite its GPU code as it is loaded",
@@ -66,6 +83,10 @@ class ExecCommand : public Command {
   void declare(Arguments &arguments) override {
     arguments.flag("--require-hook", requireHook,
                    "Exit with 1 if the program succeeds but no load went through the hook");
+    arguments.flag("--strict", strict,
+                   "Like --require-hook, but also if a load was refused, RESTEP_STEPPING overrode "
+                   "an A0, or a process is seen to have turned the hook off");
+    arguments.flag("--only-restep", onlyRestep, "Keep ROCr from running AMD's translator as well");
     arguments.option("--report", reportPath, "Log each load as a line of JSON, as it happens")
         .valueName("FILE");
     arguments.verbatim("COMMAND", command, "The program and its arguments, after --");
@@ -74,6 +95,10 @@ class ExecCommand : public Command {
   Expected<Status> run() override {
     if (command.empty())
       return badInput("no program to run; use 'restep exec -- COMMAND...'");
+    if (onlyRestep) {
+      hook::turnOffOtherTranslators();
+      setenv(hook::switchVariable, "on", /*replace=*/1);
+    }
     hook::Settings settings = hook::Settings::fromEnvironment();
     TRY(setUpHook(settings));
     if (!reportPath.empty())
@@ -89,9 +114,10 @@ class ExecCommand : public Command {
     printFailure({.cause = summaryOf(tally, settings)});
     if (ending.signal)
       hook::dieBy(ending.signal);
-    if (ending.status == 0 && requireHook && tally.loads == 0)
+    Status coverage = strict ? judgeStrictly(tally) : Status::ok;
+    if (ending.status == 0 && requireHook && !strict && tally.loads == 0)
       return makeError({Status::finding, "--require-hook: no load went through the hook"});
-    return static_cast<Status>(ending.status);
+    return ending.status ? static_cast<Status>(ending.status) : coverage;
   }
 
   /// The count has a file of its own, since the user's report may be a pipe or a terminal.
@@ -109,7 +135,7 @@ class ExecCommand : public Command {
     return ending;
   }
 
-  bool requireHook = false;
+  bool requireHook = false, strict = false, onlyRestep = false;
   std::string reportPath;
   std::vector<std::string> command;
 };

@@ -19,6 +19,7 @@ int main(int argc, char **argv) {
   commands.push_back(makeExecCommand());
   commands.push_back(makeDoctorCommand());
   commands.push_back(makeRunCommand());
+  commands.push_back(makeSelftestCommand());
   commands.push_back(makeInspectCommand());
   commands.push_back(makeBuildCommand());
   commands.push_back(makeRulesCommand());

@@ -5,6 +5,8 @@ target_link_libraries(restep_hook_core PUBLIC restep_common restep_report)
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(setup.cpp PROPERTIES
                             COMPILE_DEFINITIONS RESTEP_LIBDIR_FROM_BINDIR="${libdir}")
+set_source_files_properties(journal.cpp PROPERTIES
+                            COMPILE_DEFINITIONS RESTEP_VERSION="${PROJECT_VERSION}")
 
 file(GLOB sources CONFIGURE_DEPENDS library/*.cpp)
 restep_shared_library(restep_hook ${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map ${sources})

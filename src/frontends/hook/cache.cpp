@@ -115,7 +115,7 @@ struct Cache::Header {
 Cache::Cache(CacheSettings given)
     : settings(std::move(given)), folder(settings.folder + "/v" + std::to_string(formatVersion)) {}
 
-std::string Cache::obstacle() const {
+std::string Cache::whyUnused() const {
   if (settings.use == CacheSettings::Use::never || settings.maxBytes == 0)
     return "it is turned off";
   return settings.folder.empty() ? "neither HOME nor RESTEP_CACHE_DIR is set" : "";
@@ -126,7 +126,7 @@ std::string Cache::pathOf(const Key &key) const {
 }
 
 std::optional<Translation> Cache::find(const Key &key) {
-  if (!obstacle().empty())
+  if (!whyUnused().empty())
     return std::nullopt;
   Clock::time_point start = Clock::now();
   EntryFile file(pathOf(key));
@@ -152,7 +152,7 @@ bool Cache::isMarkedSlow(const Key &key) const {
 }
 
 void Cache::offer(const Key &key, const Translation &translation, Clock::duration rewriteTime) {
-  if (!obstacle().empty() || translation.failure)
+  if (!whyUnused().empty() || translation.failure)
     return;
   if (settings.use == CacheSettings::Use::whereFaster &&
       (rewriteTime < shortestStoredRewrite || isMarkedSlow(key)))

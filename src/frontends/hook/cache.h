@@ -37,7 +37,7 @@ public:
   };
   Usage usage() const;
   /// Why the cache is not used, or nothing if it is.
-  std::string obstacle() const;
+  std::string whyUnused() const;
 
 private:
   struct Header;

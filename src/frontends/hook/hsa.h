@@ -1,33 +1,9 @@
-// The part of ROCr's binary interface that the hook uses.
-//
-// It is spelled out here so that restep builds without ROCm. The tests call the hook through a
-// table built from ROCr's own headers, which holds every number below to them.
+// The tables of functions that ROCr hands to a tool library.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "driver/device/hsa.h"
 
-namespace restep::hook::hsa {
-
-enum class Status : uint32_t {
-  success = 0,
-  infoBreak = 1,
-  error = 0x1000,
-  invalidAgent = 0x1004,
-  outOfResources = 0x1008,
-  incompatibleArguments = 0x100d,
-  invalidCodeObject = 0x1010,
-  invalidExecutable = 0x1011,
-  invalidReader = 0x1021,
-};
-
-// Each handle is a structure of one 64-bit integer, and is passed like the integer.
-enum class Agent : uint64_t {};
-enum class Isa : uint64_t {};
-enum class Executable : uint64_t {};
-enum class Reader : uint64_t {};
-enum class CodeObject : uint64_t {};
-enum class LoadedObject : uint64_t {};
+namespace restep::hsa {
 
 struct TableVersion {
   uint32_t major, bytes, step, reserved;
@@ -44,6 +20,7 @@ template <size_t Offset, typename Signature> struct Entry {
   static constexpr size_t offset = Offset;
 };
 
+using GetVersionedTable = Entry<48, Status(uint16_t, uint16_t, uint16_t, void *)>;
 using IterateAgents = Entry<56, Status(Status (*)(Agent, void *), void *)>;
 using GetAgentInfo = Entry<64, Status(Agent, uint32_t, void *)>;
 using DestroyExecutable = Entry<688, Status(Executable)>;
@@ -65,10 +42,8 @@ inline void *&slotOf(void *table, size_t offset) {
 /// The core table must be this long to hold all of the above.
 constexpr size_t coreTableBytes = LoadForAgent::offset + sizeof(void *);
 
-constexpr uint32_t isaNameLength = 0, isaName = 1, agentAsicRevision = 0xa012;
-
 /// AMD's loader extension has a table of its own, with one more way to make a reader.
-constexpr uint16_t loaderExtension = 0x201, loaderExtensionMajor = 1;
+constexpr uint16_t firstMinorWithFileSlices = 2;
 using ReadFileSlice = Entry<40, Status(int, size_t, size_t, Reader *)>;
 
-} // namespace restep::hook::hsa
+} // namespace restep::hsa

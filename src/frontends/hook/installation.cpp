@@ -16,6 +16,8 @@ namespace fs = llvm::sys::fs;
 using Folders = std::vector<std::string>;
 using enum Candidate::Route;
 
+constexpr StringRef comgrRewriteName = "amd_comgr_hotswap_rewrite";
+
 std::vector<std::string> filesIn(const std::string &folder) {
   std::vector<std::string> paths;
   std::error_code error;
@@ -90,7 +92,26 @@ Candidate candidate(Candidate::Route route, Folders folders, ArrayRef<const char
   if (!library)
     return {route, Candidate::Kind::missing, names[0]};
   bool ours = mentions(*library, route == comgr ? "RESTEP_COMGR_LIBRARY" : tallyVariable);
-  return {route, ours ? Candidate::Kind::restep : Candidate::Kind::foreign, *path};
+  return {route, ours ? Candidate::Kind::restep : Candidate::Kind::foreign, *path,
+          /*blockedBy=*/"",
+          ours ||
+              (route == comgr ? mentions(*library, comgrRewriteName) : isNamedAsTranslator(*path))};
+}
+
+/// Finds whether this ROCr takes one of its own two routes. HSA_HOTSWAP_ENABLE chooses between them
+/// in a ROCr that has both, and asks for the only one in a later ROCr.
+void applySwitches(Candidate &found, const InputFile &rocr) {
+  bool knowsEnable = mentions(rocr, rocrEnableVariable);
+  bool hasBoth = mentions(rocr, rocrLibraryName) && mentions(rocr, comgrRewriteName);
+  std::string chosen = embed::variable(rocrEnableVariable);
+  std::string needed = hasBoth && found.route == byName ? "2" : "1";
+  if (isSwitchedOn(rocrDisableVariable) && (!knowsEnable || mentions(rocr, rocrDisableVariable))) {
+    found.blockedBy = "HSA_HOTSWAP_DISABLE turns it off";
+  } else if (knowsEnable && (hasBoth ? chosen != needed : !isSwitchedOn(rocrEnableVariable))) {
+    found.mayBeDefault = hasBoth && chosen != "1" && chosen != "2";
+    found.blockedBy = llvm::formatv("this ROCr {0} it only with HSA_HOTSWAP_ENABLE={1}",
+                                    found.mayBeDefault ? "is sure to open" : "opens", needed);
+  }
 }
 
 bool profilerCanHideTools(const InputFile &rocr) {
@@ -118,6 +139,12 @@ std::optional<std::string> findRocr() {
   return findIn(folders, {"libhsa-runtime64.so.1", "libhsa-runtime64.so"});
 }
 
+std::vector<std::string> listedTools() { return partsOf(embed::variable("HSA_TOOLS_LIB"), " "); }
+
+bool isNamedAsTranslator(StringRef path) {
+  return llvm::sys::path::filename(path).contains("hotswap");
+}
+
 Expected<std::vector<Candidate>> findCandidates(const std::optional<std::string> &rocr) {
   std::vector<Candidate> candidates;
   bool toolsHidden = false;
@@ -128,21 +155,23 @@ Expected<std::vector<Candidate>> findCandidates(const std::optional<std::string>
       beside = ".";
     if (mentions(library, rocrLibraryName))
       candidates.push_back(candidate(byName, {beside}, {rocrLibraryName}));
-    else if (mentions(library, "amd_comgr_hotswap_rewrite"))
+    if (mentions(library, comgrRewriteName))
       candidates.push_back(candidate(comgr, {beside, beside + "/../lib", beside + "/../lib64"},
                                      {"libamd_comgr.so.3", "libamd_comgr.so"}));
+    for (Candidate &found : candidates)
+      applySwitches(found, library);
     toolsHidden = profilerCanHideTools(library);
   }
-  for (const std::string &name : partsOf(embed::variable("HSA_TOOLS_LIB"), " ")) {
+  for (const std::string &name : listedTools()) {
     candidates.push_back(candidate(toolsList, {}, {name.c_str()}));
     if (toolsHidden)
       candidates.back().blockedBy = "ROCr skips HSA_TOOLS_LIB once a profiler registers; set "
                                     "HSA_TOOLS_ROCPROFILER_V1_TOOLS=1";
   }
-  if (isSwitchedOn("HSA_HOTSWAP_DISABLE"))
+  if (std::string variable = Settings::fromEnvironment().disabledBy; !variable.empty())
     for (Candidate &found : candidates)
-      if (found.route != toolsList || found.kind == Candidate::Kind::restep)
-        found.blockedBy = "HSA_HOTSWAP_DISABLE turns it off";
+      if (found.route != comgr && found.kind == Candidate::Kind::restep)
+        found.blockedBy = variable + " turns it off";
   return candidates;
 }
 

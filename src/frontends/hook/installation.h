@@ -27,9 +27,20 @@ struct Candidate {
 
   Route route{};
   Kind kind = Kind::missing;
-  std::string name;      ///< The path, or the name that was looked for.
-  std::string blockedBy; ///< Why the environment keeps it from working; empty if it does not.
+  std::string name;        ///< The path, or the name that was looked for.
+  std::string blockedBy;   ///< Why the environment keeps it from working; empty if it does not.
+  bool translates = false; ///< Unlike a profiler, say.
+  /// ROCr has two routes and was told neither. Which it then takes was decided when it was built.
+  bool mayBeDefault = false;
+
+  bool isActive() const { return blockedBy.empty(); }
+  bool mayBeActive() const { return isActive() || mayBeDefault; }
 };
+
+/// The names in HSA_TOOLS_LIB.
+std::vector<std::string> listedTools();
+/// Whether a tool library has the name of one of AMD's translators.
+bool isNamedAsTranslator(StringRef path);
 
 /// In the order in which ROCr loads them.
 Expected<std::vector<Candidate>> findCandidates(const std::optional<std::string> &rocr);

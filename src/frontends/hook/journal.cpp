@@ -5,11 +5,13 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Errno.h>
+#include <llvm/Support/SHA256.h>
 
 #include <atomic>
 #include <chrono>
 #include <fcntl.h>
 #include <set>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 namespace restep::hook {
@@ -18,21 +20,37 @@ namespace {
 constexpr StringRef outcomeNames[outcomeCount] = {"rewritten", "safe", "forwarded", "refused"};
 constexpr StringRef sourceNames[] = {"rewriter", "memo", "cache"};
 
-std::string lineOf(StringRef event, llvm::function_ref<void(report::Json &)> fields) {
-  std::string line;
-  llvm::raw_string_ostream out(line);
-  report::Json json(out);
-  json.object([&] {
-    json.attribute("format", "restep-hook");
-    json.attribute("version", 1);
-    json.attribute("event", event);
-    json.attribute("time_ms", std::chrono::system_clock::now().time_since_epoch() /
-                                  std::chrono::milliseconds(1));
-    json.attribute("pid", getpid());
-    json.attribute("program", report::jsonText(program_invocation_short_name));
-    fields(json);
-  });
-  return line + "\n";
+std::string hostName() {
+  utsname names{};
+  uname(&names);
+  return names.nodename;
+}
+
+void writeAgent(report::Json &json, const AgentInfo &agent) {
+  json.attribute("processor", report::jsonText(agent.processor));
+  if (agent.node)
+    json.attribute("node", *agent.node);
+  if (!agent.uuid.empty())
+    json.attribute("uuid", report::jsonText(agent.uuid));
+  if (agent.revision)
+    json.attribute("revision", *agent.revision);
+  if (agent.reportsA0() || agent.reported == Board::b0)
+    json.attribute("stepping", agent.reportsA0() ? "a0" : "b0");
+}
+
+/// What an event shows of code that was refused or not looked at, or nothing.
+std::string gapIn(const llvm::json::Object &event) {
+  StringRef what;
+  if (event.getString("event") == "disabled")
+    what = "ran without the hook";
+  else if (event.getString("outcome") == outcomeNames[static_cast<size_t>(Outcome::refused)])
+    what = "had a load refused";
+  else if (event.getBoolean("bypassed") == true)
+    what = "loaded unexamined code on an A0";
+  else
+    return "";
+  return llvm::formatv("{0} {1}: {2}", event.getString("program").value_or("a process"), what,
+                       event.getString("reason").value_or(""));
 }
 
 /// The file is opened for each line, since programs close descriptors that they do not know. One
@@ -49,7 +67,30 @@ bool appendTo(const std::string &path, int flags, StringRef line) {
 
 } // namespace
 
-void Journal::append(const std::string &line) const {
+void Journal::append(StringRef event, llvm::function_ref<void(report::Json &)> fields) const {
+  if (report.empty() && tally.empty())
+    return;
+  std::string line;
+  llvm::raw_string_ostream out(line);
+  report::Json json(out);
+  json.object([&] {
+    json.attribute("format", "restep-hook");
+    json.attribute("version", 1);
+    json.attribute("event", event);
+    json.attribute("time_ms", std::chrono::system_clock::now().time_since_epoch() /
+                                  std::chrono::milliseconds(1));
+    json.attribute("pid", getpid());
+    json.attribute("program", report::jsonText(program_invocation_short_name));
+    json.attribute("host", report::jsonText(hostName()));
+    json.attribute("restep_version", RESTEP_VERSION);
+    json.attributeObject("overrides", [&] {
+      for (const auto &[name, value] : overrides)
+        json.attribute(name, report::jsonText(value));
+    });
+    fields(json);
+  });
+  line += "\n";
+
   static std::atomic_flag warned;
   if (!tally.empty())
     appendTo(tally, 0, line);
@@ -58,16 +99,25 @@ void Journal::append(const std::string &line) const {
 }
 
 void Journal::recordStart() const {
-  append(lineOf("start", [](report::Json &) {}));
+  append("start", [](report::Json &) {});
+}
+
+void Journal::recordDisabled(StringRef reason) const {
+  append("disabled", [&](report::Json &json) { json.attribute("reason", reason); });
 }
 
 void Journal::record(const Load &load) const {
-  if (report.empty() && tally.empty())
-    return;
-  append(lineOf("load", [&](report::Json &json) {
+  append("load", [&](report::Json &json) {
     json.attribute("outcome", outcomeNames[static_cast<size_t>(load.outcome)]);
     json.attribute("status", load.status);
-    json.attribute("input_bytes", load.inputBytes);
+    json.attribute("input_bytes", load.input.size());
+    // This hash takes longer than a rewrite, so a mere tally goes without.
+    if (!report.empty() && !load.input.empty())
+      json.attribute("sha256", llvm::toHex(llvm::SHA256::hash(load.input), /*LowerCase=*/true));
+    if (!load.agent.processor.empty())
+      json.attributeObject("board", [&] { writeAgent(json, load.agent); });
+    if (load.bypassed)
+      json.attribute("bypassed", true);
     if (!load.reason.empty())
       json.attribute("reason", report::jsonText(load.reason));
     if (load.object.empty())
@@ -77,19 +127,23 @@ void Journal::record(const Load &load) const {
     json.attribute("output_bytes", load.outputBytes);
     json.attribute("sites", load.sites);
     json.attribute("microseconds", load.microseconds);
-  }));
+  });
 }
 
 Tally Tally::of(StringRef journal) {
   Tally tally;
   std::set<int64_t> processes;
+  std::set<std::string> gaps;
   std::set<std::pair<size_t, std::string>> seen;
   for (StringRef line : llvm::split(journal, '\n')) {
     std::optional<llvm::json::Value> value = llvm::expectedToOptional(llvm::json::parse(line));
     const llvm::json::Object *event = value ? value->getAsObject() : nullptr;
     if (!event)
       continue;
-    processes.insert(event->getInteger("pid").value_or(0));
+    if (std::string gap = gapIn(*event); !gap.empty() && gaps.insert(gap).second)
+      tally.gaps.push_back(gap);
+    if (event->getString("event") != "disabled")
+      processes.insert(event->getInteger("pid").value_or(0));
     size_t outcome = llvm::find(outcomeNames, event->getString("outcome")) - outcomeNames;
     if (outcome == outcomeCount)
       continue;

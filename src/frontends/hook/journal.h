@@ -1,10 +1,14 @@
 // The record of what the hook did: one line of JSON for each event, from any number of processes.
 #pragma once
 
-#include "support/bytes.h"
+#include "frontends/hook/settings.h"
 
 #include <array>
 #include <string>
+
+namespace llvm::json {
+class OStream;
+} // namespace llvm::json
 
 namespace restep::hook {
 
@@ -22,26 +26,34 @@ enum class Source { rewriter, memo, cache };
 
 struct Load {
   Outcome outcome = Outcome::forwarded;
+  Bytes input; ///< Empty if unknown.
+  AgentInfo agent;
   std::string reason; ///< Why it was forwarded or refused.
   std::string object; ///< The same for the same bytes; empty if they were not examined.
   Source source = Source::rewriter;
-  uint64_t inputBytes = 0, outputBytes = 0, sites = 0, microseconds = 0;
+  uint64_t outputBytes = 0, sites = 0, microseconds = 0;
   uint32_t status = 0; ///< What the application was told.
+  /// What may be gfx1250 code went unexamined to a board that reports itself as an A0.
+  bool bypassed = false;
 };
 
 class Journal {
 public:
-  /// `report` is created if need be. `tally` belongs to `restep exec`, and is gone once that ends.
-  Journal(std::string report, std::string tally)
-      : report(std::move(report)), tally(std::move(tally)) {}
+  /// The report is created if need be. The tally belongs to `restep exec`, and is gone once that
+  /// ends.
+  explicit Journal(const Settings &settings)
+      : report(settings.report), tally(settings.tally), overrides(settings.overrides) {}
 
   void recordStart() const;
+  /// ROCr loaded the hook, which will look at nothing in this process.
+  void recordDisabled(StringRef reason) const;
   void record(const Load &load) const;
 
 private:
-  void append(const std::string &line) const;
+  void append(StringRef event, llvm::function_ref<void(llvm::json::OStream &)> fields) const;
 
   std::string report, tally;
+  std::map<std::string, std::string> overrides;
 };
 
 struct Tally {
@@ -53,6 +65,8 @@ struct Tally {
   uint64_t failedLoads = 0; ///< Those that the hook let through and the runtime rejected.
   /// By outcome. An examined object counts once, however often it was loaded.
   std::array<uint64_t, outcomeCount> objects{};
+  /// Each way in which code was refused, or could reach an A0 unexamined, for people.
+  std::vector<std::string> gaps;
 };
 
 } // namespace restep::hook

@@ -1,19 +1,7 @@
 #include "frontends/hook/runtime.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 namespace restep::hook {
 namespace {
-
-/// A callback for the runtime's loops, which appends each item to a vector.
-template <typename Item> hsa::Status collect(Item item, void *items) noexcept {
-  try {
-    static_cast<std::vector<Item> *>(items)->push_back(item);
-    return hsa::Status::success;
-  } catch (const std::bad_alloc &) {
-    return hsa::Status::outOfResources;
-  }
-}
 
 bool failed(hsa::Status status) { return status != hsa::Status::success; }
 
@@ -26,7 +14,7 @@ Runtime::Runtime(const hsa::TableVersion *core, std::optional<Board> assumed) : 
 /// From the first ISA's name, such as amdgcn-amd-amdhsa--gfx1250:xnack+. Empty for a CPU.
 std::optional<std::string> Runtime::processorOf(hsa::Agent agent) const {
   std::vector<hsa::Isa> isas;
-  if (failed(call<hsa::IterateIsas>(agent, collect<hsa::Isa>, &isas)))
+  if (failed(call<hsa::IterateIsas>(agent, hsa::collect<decltype(isas)>, &isas)))
     return std::nullopt;
   if (isas.empty())
     return "";
@@ -42,30 +30,45 @@ std::optional<std::string> Runtime::processorOf(hsa::Agent agent) const {
   return name.substr(name.find("gfx")).str();
 }
 
-Board Runtime::boardOf(hsa::Agent agent) const {
-  std::optional<std::string> processor = processorOf(agent);
-  if (!processor)
-    return Board::unknown;
-  if (processor == "gfx1250-strict")
-    return assumed.value_or(Board::strictA0);
-  if (processor != "gfx1250")
-    return Board::other;
-  if (assumed)
-    return *assumed;
-  uint32_t revision = 0;
-  if (failed(call<hsa::GetAgentInfo>(agent, hsa::agentAsicRevision, &revision)))
-    return Board::unknown;
-  return revision == 0 ? Board::a0 : Board::b0;
+std::optional<uint32_t> Runtime::numberOf(hsa::Agent agent, uint32_t attribute) const {
+  uint32_t value = 0;
+  return failed(call<hsa::GetAgentInfo>(agent, attribute, &value)) ? std::nullopt
+                                                                   : std::optional(value);
 }
 
-bool Runtime::anyBoardMayBeA0() const {
+AgentInfo Runtime::describe(hsa::Agent agent) const {
+  std::optional<std::string> processor = processorOf(agent);
+  if (!processor)
+    return {};
+  AgentInfo info{.processor = *processor,
+                 .node = numberOf(agent, hsa::agentNode),
+                 .revision = numberOf(agent, hsa::agentAsicRevision)};
+  if (char uuid[64] = {}; !failed(call<hsa::GetAgentInfo>(agent, hsa::agentUuid, uuid)))
+    info.uuid = uuid;
+
+  if (processor == "gfx1250-strict")
+    info.reported = Board::strictA0;
+  else if (processor != "gfx1250")
+    info.reported = Board::other;
+  else if (info.revision)
+    info.reported = info.revision == 0 ? Board::a0 : Board::b0;
+  info.board = info.reported == Board::other ? Board::other : assumed.value_or(info.reported);
+  return info;
+}
+
+AgentInfo Runtime::describeAny() const {
   std::vector<hsa::Agent> agents;
-  if (failed(call<hsa::IterateAgents>(collect<hsa::Agent>, &agents)))
-    return true;
-  return llvm::any_of(agents, [&](hsa::Agent agent) {
-    Board board = boardOf(agent);
-    return board == Board::a0 || board == Board::unknown;
-  });
+  if (failed(call<hsa::IterateAgents>(hsa::collect<decltype(agents)>, &agents)))
+    return {};
+  AgentInfo likeliest{.reported = Board::other, .board = Board::other};
+  for (hsa::Agent agent : agents) {
+    AgentInfo info = describe(agent);
+    if (info.mayNeedRewriting())
+      return info;
+    if (info.reportsA0())
+      likeliest = info;
+  }
+  return likeliest;
 }
 
 } // namespace restep::hook

@@ -29,8 +29,21 @@ std::string below(const char *folderVariable, const char *path) {
   return folder.starts_with("/") ? folder + path : "";
 }
 
+void readSwitch(Settings &settings) {
+  std::optional<bool> on;
+  keep(readChoice(switchVariable, {{"on", true}, {"off", false}}, on), settings.errors);
+  // A misspelt value fails the loads, for which the hook has to be there.
+  if (on == false)
+    settings.disabledBy = switchVariable;
+  else if (variable(switchVariable).empty() && isSwitchedOn(rocrDisableVariable))
+    settings.disabledBy = rocrDisableVariable;
+}
+
 void readRewriteOptions(Settings &settings) {
   rewrite::Options &options = settings.rewrite;
+  options.keepsScratchSize = true;
+  keep(readChoice("RESTEP_CAUTIOUS", {{"0", false}, {"1", true}}, options.cautious),
+       settings.errors);
   keep(embed::readLayout(options.layout), settings.errors);
   keep(readChoice("RESTEP_E5M3",
                   {{"magnitude", E5m3Reading::magnitude}, {"clamp", E5m3Reading::clamp}},
@@ -64,7 +77,11 @@ bool isSwitchedOn(const char *name) {
 
 Settings Settings::fromEnvironment() {
   Settings settings;
-  settings.disabled = isSwitchedOn("HSA_HOTSWAP_DISABLE");
+  readSwitch(settings);
+  for (const char *name : {"RESTEP_STEPPING", "RESTEP_LAYOUT", "RESTEP_E5M3", "RESTEP_CAUTIOUS",
+                           "RESTEP_VERIFY", switchVariable, rocrDisableVariable})
+    if (std::string value = variable(name); !value.empty())
+      settings.overrides.emplace(name, value);
   settings.verbose = isNonZero("HSA_HOTSWAP_VERBOSE");
   keep(readChoice("RESTEP_STEPPING", {{"a0", Board::a0}, {"b0", Board::b0}}, settings.stepping),
        settings.errors);

@@ -5,6 +5,8 @@
 #include "frontends/hook/runtime.h"
 #include "rewriter/rewrite.h"
 
+#include <map>
+
 namespace restep::hook {
 
 /// The hook's own file name, and the one under which late versions of ROCr look for a hook.
@@ -15,16 +17,24 @@ constexpr const char *rocrLibraryName = "libhsa_hotswap_rocjitsu.so";
 constexpr const char *reportVariable = "RESTEP_REPORT";
 constexpr const char *tallyVariable = "RESTEP_EXEC_TALLY";
 
+/// `on` or `off`, for restep's hook alone. It outranks ROCr's switch, which AMD's translator obeys.
+constexpr const char *switchVariable = "RESTEP_HOOK";
+constexpr const char *rocrDisableVariable = "HSA_HOTSWAP_DISABLE";
+constexpr const char *rocrEnableVariable = "HSA_HOTSWAP_ENABLE";
+
 struct Settings {
   static Settings fromEnvironment();
 
-  bool disabled = false, verbose = false;
+  std::string disabledBy; ///< The variable that turns the hook off, if one does.
+  bool verbose = false;
   std::optional<Board> stepping;
   rewrite::Options rewrite;
   uint64_t memoBytes = uint64_t{256} << 20;
   CacheSettings cache;
   std::string dumpFolder; ///< Where refused objects are saved; empty for nowhere.
   std::string report, tally;
+  /// The variables that are set, of those that change which code runs.
+  std::map<std::string, std::string> overrides;
 
   /// Values that make no sense, and without which the hook cannot tell what code is wanted.
   std::vector<std::string> errors;

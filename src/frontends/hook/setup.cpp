@@ -1,6 +1,7 @@
 #include "frontends/hook/setup.h"
 
 #include "frontends/common/environment.h"
+#include "frontends/hook/installation.h"
 #include "frontends/hook/settings.h"
 
 #include <llvm/Support/FileSystem.h>
@@ -44,6 +45,14 @@ Expected<std::map<std::string, std::string>> environmentFor(StringRef library) {
   // Without this, ROCr ignores the list whenever a profiler has registered.
   variables["HSA_TOOLS_ROCPROFILER_V1_TOOLS"] = "1";
   return variables;
+}
+
+void turnOffOtherTranslators() {
+  setenv(rocrDisableVariable, "1", /*replace=*/1);
+  unsetenv(rocrEnableVariable);
+  std::vector<std::string> tools = listedTools();
+  if (std::erase_if(tools, isNamedAsTranslator))
+    setenv("HSA_TOOLS_LIB", llvm::join(tools, " ").c_str(), /*replace=*/1);
 }
 
 } // namespace restep::hook

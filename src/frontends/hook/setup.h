@@ -14,4 +14,8 @@ Expected<std::string> findLibrary();
 /// The variables to set so that every version of ROCr loads `library`, beside any other tools.
 Expected<std::map<std::string, std::string>> environmentFor(StringRef library);
 
+/// Sets the variables that keep ROCr from running AMD's translator, however it would be loaded.
+/// Unless RESTEP_HOOK is `on`, they turn off our hook too.
+void turnOffOtherTranslators();
+
 } // namespace restep::hook

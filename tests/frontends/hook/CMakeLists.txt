@@ -9,8 +9,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_executable(hsa_application stand_in/application.cpp)
 target_link_libraries(hsa_application PRIVATE stand_in_rocr)
 
+# The same under ROCr's own name, in a folder to put on the search path.
+add_library(stand_in_library SHARED stand_in/library.cpp)
+target_link_libraries(stand_in_library PRIVATE stand_in_rocr)
+target_link_options(stand_in_library PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(stand_in_library PROPERTIES OUTPUT_NAME hsa-runtime64 SUFFIX .so.1
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stand_in)
+
 restep_test(hook restep_hook_core stand_in_rocr)
-add_dependencies(hook_test hsa_application restep restep_hook)
+add_dependencies(hook_test hsa_application stand_in_library restep restep_hook)
 
 # A second hook, whose shared state is built under ThreadSanitizer. To watch the rewriter's own
 # threads as well, configure with -DRESTEP_SANITIZE=thread.

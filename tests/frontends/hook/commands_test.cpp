@@ -103,6 +103,47 @@ TEST_F(Exec, SaysWhenTheHookNeverRan) {
               HasSubstr("HSA_HOTSWAP_DISABLE"));
 }
 
+TEST_F(Exec, StrictFailsOnEveryGapThatItCanSee) {
+  folder.write("a", sampleToRewrite());
+  folder.write("safe", sampleAlreadySafe());
+  folder.write("refused", sampleToRefuse());
+  auto after = [&](const std::string &script, const char *flag = "--strict") {
+    return restep({"exec", flag, "--", "sh", "-c", R"(cd "$1"; "$0" 0 a; )" + script + "; true",
+                   application, folder.path()});
+  };
+  EXPECT_THAT(after("true"), FieldsAre(0, _, HasSubstr("cannot be seen")));
+  const std::pair<const char *, const char *> gaps[] = {
+      {R"("$0" 0 refused)", "hsa_application had a load refused: k+0x0"},
+      {R"(RESTEP_STEPPING=b0 "$0" 0 safe)", "unexamined code on an A0: RESTEP_STEPPING overrides"},
+      {R"(HSA_HOTSWAP_DISABLE=1 "$0" 0 safe)", "ran without the hook: HSA_HOTSWAP_DISABLE"},
+      {R"(RESTEP_HOOK=off "$0" 0 safe)", "ran without the hook: RESTEP_HOOK"}};
+  for (auto [script, message] : gaps)
+    EXPECT_THAT(after(script), FieldsAre(1, _, HasSubstr(message)));
+  EXPECT_EQ(after(gaps[0].first, "--require-hook").status, 0);
+  EXPECT_EQ(restep({"exec", "--strict", "--", "true"}).status, 1);
+  EXPECT_EQ(restep({"exec", "--strict", "--", "sh", "-c", "exit 42"}).status, 42);
+}
+
+TEST_F(Exec, ReportsWhereAndOnWhatEachObjectWasLoaded) {
+  std::string object = folder.write("a", sampleToRewrite());
+  restep({"exec", "--report", folder.path("report"), "--", application, "0", object},
+         {"RESTEP_STEPPING=a0"});
+  EXPECT_THAT(reported("sha256"), ElementsAre(outputOf({"sha256sum", object}).substr(0, 64)));
+  EXPECT_THAT(reported("host"), Each(StringRef(outputOf({"uname", "-n"})).rtrim().str()));
+  EXPECT_EQ("restep " + reported("restep_version").at(1) + "\n", restep({"--version"}).out);
+  EXPECT_THAT(asText(readFile(folder.path("report"))).str(),
+              AllOf(HasSubstr(R"("overrides":{"RESTEP_STEPPING":"a0"})"),
+                    HasSubstr(R"("board":{"processor":"gfx1250","node":0,"revision":0,)")));
+}
+
+TEST_F(Exec, TurnsOffOnlyTheOtherTranslator) {
+  EXPECT_EQ(restep({"exec", "--only-restep", "--strict", "--", application, "0",
+                    folder.write("a", sampleToRewrite())},
+                   {"HSA_TOOLS_LIB=/absent/libhsa-hotswap.so"})
+                .out,
+            "69\n");
+}
+
 TEST_F(Exec, LeavesArgumentsAndOtherToolsAlone) {
   EXPECT_EQ(restep({"exec", "--", "printf", "%s|", "[1,2]", "--help", "", "--", "++", "rules"}).out,
             "[1,2]|--help||--|++|rules|");
@@ -202,6 +243,45 @@ TEST_F(Doctor, TellsWhichHookAnA0WouldGet) {
   EXPECT_THAT(doctor(byName, {"HSA_HOTSWAP_DISABLE=1"}),
               says(1, "HSA_HOTSWAP_DISABLE=1 turns the hook off"));
   EXPECT_THAT(doctor(byName, {"RESTEP_E5M3=\x1b[2J"}), says(1, "every gfx1250 load will fail"));
+}
+
+TEST_F(Doctor, KnowsWhenRocrHasToBeAsked) {
+  addNode("1", 120500, 0);
+  folder.write(byName, readFile(hook));
+  std::string optIn = byName + " HSA_HOTSWAP_ENABLE";
+  EXPECT_THAT(doctor(optIn), FieldsAre(1, HasSubstr("only with HSA_HOTSWAP_ENABLE=1"), _));
+  EXPECT_EQ(doctor(optIn, {"HSA_HOTSWAP_ENABLE=1"}).status, 0);
+  std::string both = optIn + " amd_comgr_hotswap_rewrite HSA_HOTSWAP_DISABLE";
+  EXPECT_THAT(doctor(both), FieldsAre(1, HasSubstr("only with HSA_HOTSWAP_ENABLE=2"), _));
+  EXPECT_EQ(doctor(both, {"HSA_HOTSWAP_ENABLE=1"}).status, 1);
+  EXPECT_EQ(doctor(both, {"HSA_HOTSWAP_ENABLE=2"}).status, 0);
+}
+
+TEST_F(Doctor, DoesNotCallTheComgrRouteCovered) {
+  addNode("1", 120500, 0);
+  folder.write("libamd_comgr.so.3", "RESTEP_COMGR_LIBRARY");
+  EXPECT_THAT(doctor("amd_comgr_hotswap_rewrite"), FieldsAre(1, HasSubstr("runs the original"), _));
+  EXPECT_EQ(doctor("amd_comgr_hotswap_rewrite", {}, {"exec", "--", program}).status, 0);
+}
+
+TEST_F(Doctor, WarnsOfASecondTranslation) {
+  addNode("1", 120500, 0);
+  folder.write(byName, "another hook");
+  auto warns = HasSubstr("will run again");
+  EXPECT_THAT(doctor(byName), FieldsAre(1, warns, _));
+  EXPECT_THAT(doctor(byName, {}, {"exec", "--", program}), FieldsAre(0, warns, _));
+  EXPECT_THAT(doctor(byName, {}, {"exec", "--only-restep", "--", program}),
+              FieldsAre(0, Not(warns), _));
+
+  Outcome outcome = restep({"doctor", "--json", "--sysfs", folder.path(), "--rocr",
+                            folder.path("libhsa-runtime64.so.1")},
+                           {"RESTEP_\xff=\x1b\""});
+  llvm::json::Object report = *must(llvm::json::parse(outcome.out)).getAsObject();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(report.getString("verdict"), "uncovered");
+  EXPECT_EQ(report.getArray("warnings")->size(), 1);
+  EXPECT_EQ(report.getArray("gpus")->front().getAsObject()->getString("stepping"), "a0");
+  EXPECT_EQ(report.getArray("hooks")->front().getAsObject()->getString("kind"), "foreign");
 }
 
 } // namespace

@@ -1,11 +1,13 @@
 // The hook, loaded into this process by the stand-in runtime.
 
 #include "frontends/hook/cache.h"
+#include "frontends/hook/journal.h"
 #include "frontends/hook/memo.h"
 #include "frontends/hook/stand_in/rocr.h"
 #include "harness/samples.h"
 
 #include <gmock/gmock.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <fcntl.h>
 #include <filesystem>
@@ -128,6 +130,42 @@ TEST_F(Hook, RewritesASliceOfAFile) {
   close(file);
   ASSERT_EQ(load(reader), HSA_STATUS_SUCCESS);
   EXPECT_EQ(rocr->run(executable).back(), lastLaneResult);
+}
+
+TEST_F(Hook, WrapsTheLoaderTableOfEachMinorVersion) {
+  start();
+  hsa_ven_amd_loader_1_03_pfn_t table{};
+  auto *getTable = rocr->core.hsa_system_get_extension_table_fn;
+  auto &readSlice = table.hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size;
+  int file = open(folder.write("k.co", b0Code()).c_str(), O_RDONLY);
+  for (uint16_t minor : {2, 3}) {
+    ASSERT_EQ(getTable(HSA_EXTENSION_AMD_LOADER, 1, minor, &table), HSA_STATUS_SUCCESS);
+    hsa_code_object_reader_t reader;
+    ASSERT_EQ(readSlice(file, 0, b0Code().size(), &reader), HSA_STATUS_SUCCESS);
+    executable = rocr->newExecutable();
+    ASSERT_EQ(load(reader), HSA_STATUS_SUCCESS);
+    EXPECT_EQ(rocr->run(executable).back(), lastLaneResult);
+  }
+  close(file);
+
+  decltype(&*readSlice) beyondTheEnd = [](hsa_file_t, size_t, size_t, hsa_code_object_reader_t *) {
+    return HSA_STATUS_ERROR;
+  };
+  readSlice = beyondTheEnd;
+  ASSERT_EQ(getTable(HSA_EXTENSION_AMD_LOADER, 1, 1, &table), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(readSlice, beyondTheEnd);
+}
+
+TEST_F(Hook, GrowsNoSizeThatHipReadsFromItsOwnBytes) {
+  start();
+  for (unsigned workgroup : {1024, 32}) {
+    ByteVector object = sampleWithoutFreeRegisters(workgroup);
+    std::string original = folder.write("full.co", object);
+    EXPECT_EQ(runRestep({"rewrite", original, "-o", folder.path("fixed.co")}).status, 0);
+    EXPECT_EQ(load(object), HSA_STATUS_ERROR_INVALID_CODE_OBJECT) << workgroup;
+    EXPECT_THAT(messages(), HasSubstr("ahead of time"));
+    EXPECT_TRUE(isForwarded(readFile(folder.path("fixed.co"))));
+  }
 }
 
 TEST_F(Hook, ForwardsWhatNeedsNoRewrite) {
@@ -309,6 +347,20 @@ TEST_F(Hook, ReadsTheDisableSwitchAsRocrDoes) {
   }
 }
 
+TEST_F(Hook, HasASwitchOfItsOwn) {
+  set("RESTEP_HOOK", "OFF");
+  start();
+  EXPECT_TRUE(isForwarded(b0Code()));
+  set("HSA_HOTSWAP_DISABLE", "1");
+  set("RESTEP_HOOK", "on");
+  start();
+  ASSERT_EQ(load(b0Code()), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(rocr->run(executable).back(), lastLaneResult);
+  set("RESTEP_HOOK", "yes");
+  start();
+  EXPECT_EQ(load(b0Code()), HSA_STATUS_ERROR);
+}
+
 TEST_F(Hook, KeysItsCacheByContentAndOptions) {
   set("RESTEP_CACHE", "always");
   for (int process = 0; process < 2; ++process) {
@@ -319,6 +371,9 @@ TEST_F(Hook, KeysItsCacheByContentAndOptions) {
   EXPECT_EQ(loadsFrom("cache"), 1);
   load(sampleToRewrite(1));
   set("RESTEP_E5M3", "clamp");
+  start();
+  load(b0Code());
+  set("RESTEP_CAUTIOUS", "1");
   start();
   load(b0Code());
   EXPECT_EQ(loadsFrom("cache"), 1);
@@ -347,6 +402,30 @@ TEST(Memo, ForgetsTheOldestAndNeverAnException) {
                std::bad_alloc);
   EXPECT_THAT((std::array{get(1), get(2), get(1), get(3), get(1), get(2)}),
               ElementsAre(1, 2, 2, 3, 3, 4));
+}
+
+/// stored-0.1.0 holds what that release's hook left after it loaded `input.co`.
+TEST_F(Hook, OpensWhatTheFirstReleaseStoredAndServesNoneOfIt) {
+  fs::path stored = sourcePath("tests/frontends/hook/stored-0.1.0");
+  fs::copy(stored, folder.path("cache"), fs::copy_options::recursive);
+  fs::path entry = *fs::directory_iterator(folder.path("cache/v1"));
+  fs::permissions(entry, fs::perms::owner_all);
+  hook::Key key;
+  llvm::copy(llvm::fromHex(entry.filename().string()), key.begin());
+  hook::Cache cache({.use = hook::CacheSettings::Use::always, .folder = folder.path("cache")});
+
+  set("RESTEP_CACHE", "always");
+  start();
+  ASSERT_EQ(load(readFile(stored / "input.co")), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(loadsFrom("rewriter"), 1) << "that release's output may be wrong";
+  EXPECT_EQ(cache.usage().entries, 2);
+  ByteVector old = cache.find(key).value().output;
+  ASSERT_EQ(load(old), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(rocr->run(executable).back(), lastLaneResult);
+
+  hook::Tally tally = hook::Tally::of(asText(readFile(stored / "report.jsonl")));
+  EXPECT_EQ(tally.count(hook::Outcome::rewritten), 1);
+  EXPECT_EQ(tally.processes, 1);
 }
 
 struct Cache : Test {

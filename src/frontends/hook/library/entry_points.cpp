@@ -31,12 +31,9 @@ template <auto Method, typename... Args> hsa::Status wrapper(Args... args) {
   return guardedCall([&] { return (current.load()->session.*Method)(args...); });
 }
 
-hsa::Status getExtensionTable(uint16_t extension, uint16_t major, size_t bytes, void *table) {
-  Session &session = current.load()->session;
-  hsa::Status status = session.runtime.call<hsa::GetExtensionTable>(extension, major, bytes, table);
-  if (status != hsa::Status::success || extension != hsa::loaderExtension ||
-      major != hsa::loaderExtensionMajor || bytes < hsa::ReadFileSlice::offset + sizeof(void *))
-    return status;
+void wrapLoaderTable(Session &session, uint16_t extension, uint16_t major, void *table) {
+  if (extension != hsa::loaderExtension || major != hsa::loaderExtensionMajor)
+    return;
   void *&slot = hsa::slotOf(table, hsa::ReadFileSlice::offset);
   hsa::ReadFileSlice::Function *ours = wrapper<&Session::readFileSlice>;
   auto *original = reinterpret_cast<hsa::ReadFileSlice::Function *>(slot);
@@ -44,6 +41,22 @@ hsa::Status getExtensionTable(uint16_t extension, uint16_t major, size_t bytes, 
     session.originalReadFileSlice = original;
     slot = reinterpret_cast<void *>(ours);
   }
+}
+
+hsa::Status getExtensionTable(uint16_t extension, uint16_t major, size_t bytes, void *table) {
+  Session &session = current.load()->session;
+  hsa::Status status = session.runtime.call<hsa::GetExtensionTable>(extension, major, bytes, table);
+  if (status == hsa::Status::success && bytes >= hsa::ReadFileSlice::offset + sizeof(void *))
+    wrapLoaderTable(session, extension, major, table);
+  return status;
+}
+
+/// The older way to ask, in which the minor version decides how long the table is.
+hsa::Status getVersionedTable(uint16_t extension, uint16_t major, uint16_t minor, void *table) {
+  Session &session = current.load()->session;
+  hsa::Status status = session.runtime.call<hsa::GetVersionedTable>(extension, major, minor, table);
+  if (status == hsa::Status::success && minor >= hsa::firstMinorWithFileSlices)
+    wrapLoaderTable(session, extension, major, table);
   return status;
 }
 
@@ -57,7 +70,7 @@ template <typename Entry> Wrapped wrap(const Runtime &runtime, typename Entry::F
           reinterpret_cast<void *>(ours)};
 }
 
-std::array<Wrapped, 8> wrappedEntries(const Runtime &runtime) {
+std::array<Wrapped, 9> wrappedEntries(const Runtime &runtime) {
   return {wrap<hsa::ReadFile>(runtime, wrapper<&Session::readFile>),
           wrap<hsa::ReadMemory>(runtime, wrapper<&Session::readMemory>),
           wrap<hsa::DestroyReader>(runtime, wrapper<&Session::destroyReader>),
@@ -65,7 +78,8 @@ std::array<Wrapped, 8> wrappedEntries(const Runtime &runtime) {
           wrap<hsa::LoadForProgram>(runtime, wrapper<&Session::loadForProgram>),
           wrap<hsa::LoadCodeObject>(runtime, wrapper<&Session::loadCodeObject>),
           wrap<hsa::DestroyExecutable>(runtime, wrapper<&Session::destroyExecutable>),
-          wrap<hsa::GetExtensionTable>(runtime, getExtensionTable)};
+          wrap<hsa::GetExtensionTable>(runtime, getExtensionTable),
+          wrap<hsa::GetVersionedTable>(runtime, getVersionedTable)};
 }
 
 /// An entry that another tool has wrapped since is left to that tool.
@@ -81,13 +95,17 @@ bool install(const hsa::ApiTable *api) {
   // Users list the library in HSA_TOOLS_LIB although ROCr has opened it by name.
   if (previous && previous->active)
     return false;
+  Settings settings = Settings::fromEnvironment();
   if (!api || !api->core || api->core->bytes < hsa::coreTableBytes) {
-    printError("this version of ROCr lacks functions that the hook needs; nothing is rewritten");
+    constexpr StringRef reason = "this version of ROCr lacks functions that the hook needs";
+    printError(reason.str() + "; nothing is rewritten");
+    Journal(settings).recordDisabled(reason);
     return false;
   }
-  Settings settings = Settings::fromEnvironment();
-  if (settings.disabled)
+  if (!settings.disabledBy.empty()) {
+    Journal(settings).recordDisabled(settings.disabledBy + " turns it off");
     return true;
+  }
 
   void *table = api->core;
   // A tool that outlived us may have put our wrappers back. They must not come to call themselves.
@@ -116,14 +134,16 @@ void uninstall() {
 } // namespace restep::hook
 
 extern "C" __attribute__((visibility("default"))) bool
-OnLoad(const restep::hook::hsa::ApiTable *table, uint64_t /*runtimeVersion*/,
+OnLoad(const restep::hsa::ApiTable *table, uint64_t /*runtimeVersion*/,
        uint64_t /*failedToolCount*/, const char *const * /*failedToolNames*/) {
+  using namespace restep;
   using namespace restep::hook;
   return guardedCall([&] { return install(table) ? hsa::Status::success : hsa::Status::error; }) ==
          hsa::Status::success;
 }
 
 extern "C" __attribute__((visibility("default"))) void OnUnload() {
+  using namespace restep;
   using namespace restep::hook;
   guardedCall([] {
     uninstall();

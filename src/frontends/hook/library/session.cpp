@@ -14,15 +14,29 @@ namespace {
 
 using enum hsa::Status;
 
+constexpr StringRef otherTarget = "the object is not for gfx1250";
 constexpr StringRef steppingUnknown = "the runtime does not tell the agent's stepping";
 
 bool isGfx1250(Bytes object) { return object::targetOf(object) == object::Target::gfx1250; }
 
+/// Bytes that the hook never saw may be anything.
+bool mayBeGfx1250(const Load &record) { return record.input.empty() || isGfx1250(record.input); }
+
+/// Why gfx1250 code is left as it is for this agent.
+StringRef whyNotRewritten(const AgentInfo &agent) {
+  if (agent.board == Board::other)
+    return "the agent is not a gfx1250";
+  if (agent.board == Board::strictA0)
+    return "the agent calls itself gfx1250-strict";
+  return agent.reportsA0() ? "RESTEP_STEPPING overrides the agent's stepping"
+                           : "the agent is not an A0";
+}
+
 } // namespace
 
 Session::Session(const hsa::TableVersion *core, Settings given)
-    : runtime(core, given.stepping), settings(std::move(given)),
-      journal(settings.report, settings.tally), translator(settings) {
+    : runtime(core, given.stepping), settings(std::move(given)), journal(settings),
+      translator(settings) {
   for (const std::string &warning : settings.warnings)
     printWarning(warning);
   journal.recordStart();
@@ -112,20 +126,21 @@ hsa::Status Session::destroyExecutable(hsa::Executable executable) {
   return status;
 }
 
-hsa::Status Session::forwarded(hsa::Status status, StringRef reason, size_t bytes) const {
-  journal.record({.outcome = Outcome::forwarded,
-                  .reason = reason.str(),
-                  .inputBytes = bytes,
-                  .status = static_cast<uint32_t>(status)});
+hsa::Status Session::forwarded(Load record, hsa::Status status, StringRef reason) const {
+  record.outcome = Outcome::forwarded;
+  record.reason = reason;
+  record.status = static_cast<uint32_t>(status);
+  record.bypassed = status == success && record.agent.reportsA0() && mayBeGfx1250(record);
+  journal.record(record);
   return status;
 }
 
-hsa::Status Session::refuseLoad(hsa::Status status, StringRef reason, size_t bytes) const {
+hsa::Status Session::refuseLoad(Load record, hsa::Status status, StringRef reason) const {
   printError("refused to load a code object: " + reason.str());
-  journal.record({.outcome = Outcome::refused,
-                  .reason = reason.str(),
-                  .inputBytes = bytes,
-                  .status = static_cast<uint32_t>(status)});
+  record.outcome = Outcome::refused;
+  record.reason = reason;
+  record.status = static_cast<uint32_t>(status);
+  journal.record(record);
   return status;
 }
 
@@ -135,47 +150,43 @@ hsa::Status Session::loadForAgent(hsa::Executable executable, hsa::Agent agent, 
     return runtime.call<hsa::LoadForAgent>(executable, agent, from, options, loaded);
   };
   std::optional<Contents> contents = find(reader);
-  size_t size = contents ? contents->bytes.size() : 0;
-  if (contents && !isGfx1250(contents->bytes))
-    return forwarded(load(reader), "the object is not for gfx1250", size);
+  Load record{.input = contents ? contents->bytes : Bytes(), .agent = runtime.describe(agent)};
+  if (!mayBeGfx1250(record))
+    return forwarded(record, load(reader), otherTarget);
 
-  Board board = runtime.boardOf(agent);
-  if (board == Board::other)
-    return forwarded(load(reader), "the agent is not a gfx1250", size);
-  if (!settings.errors.empty())
-    return refuseLoad(error, settings.errors.front(), size);
+  Board board = record.agent.board;
+  if (board != Board::other && !settings.errors.empty())
+    return refuseLoad(record, error, settings.errors.front());
   if (board == Board::unknown)
-    return refuseLoad(invalidAgent, steppingUnknown, size);
-  if (board == Board::b0)
-    return forwarded(load(reader), "the agent is not an A0", size);
-  if (board == Board::strictA0) {
+    return refuseLoad(record, invalidAgent, steppingUnknown);
+  if (board != Board::a0) {
     hsa::Status status = load(reader);
-    if (status == success && contents && !warnedOfStrict.test_and_set())
+    if (board == Board::strictA0 && status == success && contents && !warnedOfStrict.test_and_set())
       printWarning("a gfx1250-strict agent took gfx1250 code, which was not rewritten; "
                    "set RESTEP_STEPPING=a0 to rewrite it");
-    return forwarded(status, "the agent calls itself gfx1250-strict", size);
+    return forwarded(record, status, whyNotRewritten(record.agent));
   }
   if (!contents)
-    return refuseLoad(invalidReader, "the hook never saw the bytes of its reader", size);
-  return loadOnA0(executable, reader, contents->bytes, load);
+    return refuseLoad(record, invalidReader, "the hook never saw the bytes of its reader");
+  return loadOnA0(executable, reader, record, load);
 }
 
-hsa::Status Session::loadOnA0(hsa::Executable executable, hsa::Reader reader, Bytes object,
+hsa::Status Session::loadOnA0(hsa::Executable executable, hsa::Reader reader, Load record,
                               LoadReader load) {
+  Bytes object = record.input;
   Cache::Clock::time_point start = Cache::Clock::now();
   Translator::Result result;
   try {
     result = translator.translate(object);
   } catch (const std::bad_alloc &) {
     printSummary(object, nullptr, outOfResources);
-    return refuseLoad(outOfResources, "out of memory", object.size());
+    return refuseLoad(record, outOfResources, "out of memory");
   }
   const Translation &translation = *result.translation;
-  Load record{.object = llvm::toHex(Bytes(result.key).take_front(16), /*LowerCase=*/true),
-              .source = result.source,
-              .inputBytes = object.size(),
-              .outputBytes = translation.output.size(),
-              .sites = translation.sites};
+  record.object = llvm::toHex(Bytes(result.key).take_front(16), /*LowerCase=*/true);
+  record.source = result.source;
+  record.outputBytes = translation.output.size();
+  record.sites = translation.sites;
   record.microseconds = (Cache::Clock::now() - start) / std::chrono::microseconds(1);
 
   hsa::Status status = invalidCodeObject;
@@ -219,27 +230,29 @@ hsa::Status Session::loadReplacement(hsa::Executable executable,
 hsa::Status Session::loadForProgram(hsa::Executable executable, hsa::Reader reader,
                                     const char *options, hsa::LoadedObject *loaded) {
   std::optional<Contents> contents = find(reader);
-  size_t size = contents ? contents->bytes.size() : 0;
-  if ((!contents || isGfx1250(contents->bytes)) && runtime.anyBoardMayBeA0())
+  Load record{.input = contents ? contents->bytes : Bytes(), .agent = runtime.describeAny()};
+  if (mayBeGfx1250(record) && record.agent.mayNeedRewriting())
     return refuseLoad(
-        incompatibleArguments,
-        "hsa_executable_load_program_code_object names no agent, and one may be an A0", size);
-  return forwarded(runtime.call<hsa::LoadForProgram>(executable, reader, options, loaded),
-                   "the object cannot run on an A0 here", size);
+        record, incompatibleArguments,
+        "hsa_executable_load_program_code_object names no agent, and one may be an A0");
+  return forwarded(record, runtime.call<hsa::LoadForProgram>(executable, reader, options, loaded),
+                   mayBeGfx1250(record) && record.agent.reportsA0()
+                       ? whyNotRewritten(record.agent)
+                       : "the object cannot run on an A0 here");
 }
 
 hsa::Status Session::loadCodeObject(hsa::Executable executable, hsa::Agent agent,
                                     hsa::CodeObject object, const char *options) {
   // The null agent stands for the whole program.
-  Board board = agent == hsa::Agent{} ? (runtime.anyBoardMayBeA0() ? Board::a0 : Board::other)
-                                      : runtime.boardOf(agent);
-  if (board == Board::unknown)
-    return refuseLoad(invalidAgent, steppingUnknown, 0);
-  if (board == Board::a0)
-    return refuseLoad(incompatibleArguments,
-                      "hsa_executable_load_code_object gives no size; use a code object reader", 0);
-  return forwarded(runtime.call<hsa::LoadCodeObject>(executable, agent, object, options),
-                   "the agent is not an A0", 0);
+  bool forProgram = agent == hsa::Agent{};
+  Load record{.agent = forProgram ? runtime.describeAny() : runtime.describe(agent)};
+  if (record.agent.board == Board::unknown && !forProgram)
+    return refuseLoad(record, invalidAgent, steppingUnknown);
+  if (record.agent.mayNeedRewriting())
+    return refuseLoad(record, incompatibleArguments,
+                      "hsa_executable_load_code_object gives no size; use a code object reader");
+  return forwarded(record, runtime.call<hsa::LoadCodeObject>(executable, agent, object, options),
+                   whyNotRewritten(record.agent));
 }
 
 } // namespace restep::hook

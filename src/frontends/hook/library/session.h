@@ -55,12 +55,12 @@ private:
   template <typename Destroy, typename Map>
   hsa::Status destroy(typename Map::key_type handle, Map &known, Map &forgotten);
 
-  hsa::Status loadOnA0(hsa::Executable executable, hsa::Reader reader, Bytes object,
+  hsa::Status loadOnA0(hsa::Executable executable, hsa::Reader reader, Load record,
                        LoadReader load);
   hsa::Status loadReplacement(hsa::Executable executable, const SharedTranslation &translation,
                               LoadReader load);
-  hsa::Status forwarded(hsa::Status status, StringRef reason, size_t bytes) const;
-  hsa::Status refuseLoad(hsa::Status status, StringRef reason, size_t bytes) const;
+  hsa::Status forwarded(Load record, hsa::Status status, StringRef reason) const;
+  hsa::Status refuseLoad(Load record, hsa::Status status, StringRef reason) const;
 
   const Settings settings;
   const Journal journal;

@@ -43,7 +43,8 @@ Translator::Translator(const Settings &settings)
 
 Key Translator::keyOf(Bytes object) const {
   uint64_t choices[] = {options.layout ? 1 + static_cast<uint64_t>(*options.layout) : 0,
-                        options.rules.mask(), static_cast<uint64_t>(options.e5m3), build.size()};
+                        options.rules.mask(), static_cast<uint64_t>(options.e5m3), options.cautious,
+                        build.size()};
   llvm::BLAKE3 hash;
   hash.update(Bytes(reinterpret_cast<const uint8_t *>(choices), sizeof choices));
   hash.update(build);

@@ -52,10 +52,28 @@ hsa_status_t iterateAgents(hsa_status_t (*visit)(hsa_agent_t, void *), void *dat
 
 hsa_status_t getAgentInfo(hsa_agent_t agent, hsa_agent_info_t attribute, void *value) {
   const FakeAgent *found = agentOf(agent.handle);
-  if (!found || std::bit_cast<unsigned>(attribute) != asicRevisionAttribute || !found->revision)
-    return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-  *static_cast<uint32_t *>(value) = *found->revision;
-  return HSA_STATUS_SUCCESS;
+  auto answer = [&](std::optional<uint32_t> number) {
+    if (number)
+      *static_cast<uint32_t *>(value) = *number;
+    return number ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
+  };
+  if (!found)
+    return HSA_STATUS_ERROR_INVALID_AGENT;
+  switch (std::bit_cast<unsigned>(attribute)) {
+  case asicRevisionAttribute: return answer(found->revision);
+  case HSA_AGENT_INFO_NODE: return answer(agent.handle - 1);
+  case HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT: return answer(1);
+  case HSA_AGENT_INFO_DEVICE:
+    return answer(found->isa.empty() ? HSA_DEVICE_TYPE_CPU : HSA_DEVICE_TYPE_GPU);
+  case HSA_AGENT_INFO_NAME:
+    StringRef(found->isa)
+        .split("--")
+        .second.split(':')
+        .first.str()
+        .copy(static_cast<char *>(value), 63);
+    return HSA_STATUS_SUCCESS;
+  default: return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+  }
 }
 
 hsa_status_t iterateIsas(hsa_agent_t agent, hsa_status_t (*visit)(hsa_isa_t, void *), void *data) {
@@ -143,6 +161,15 @@ hsa_status_t getExtensionTable(uint16_t extension, uint16_t major, size_t bytes,
   return HSA_STATUS_SUCCESS;
 }
 
+/// As in ROCr, this does not go through the table that tools wrap.
+hsa_status_t getVersionedTable(uint16_t extension, uint16_t major, uint16_t minor, void *table) {
+  constexpr size_t sizes[] = {
+      sizeof(hsa_ven_amd_loader_1_00_pfn_t), sizeof(hsa_ven_amd_loader_1_01_pfn_t),
+      sizeof(hsa_ven_amd_loader_1_02_pfn_t), sizeof(hsa_ven_amd_loader_1_03_pfn_t)};
+  return minor < std::size(sizes) ? getExtensionTable(extension, major, sizes[minor], table)
+                                  : HSA_STATUS_ERROR_INVALID_ARGUMENT;
+}
+
 } // namespace
 
 Rocr::Rocr(std::vector<FakeAgent> agents) {
@@ -161,6 +188,7 @@ Rocr::Rocr(std::vector<FakeAgent> agents) {
   core.hsa_executable_load_code_object_fn = loadCodeObject;
   core.hsa_executable_destroy_fn = destroyExecutable;
   core.hsa_system_get_major_extension_table_fn = getExtensionTable;
+  core.hsa_system_get_extension_table_fn = getVersionedTable;
 }
 
 Rocr::~Rocr() {

@@ -1,0 +1,2 @@
+restep_test(device restep_device)
+add_dependencies(device_test restep restep_hook stand_in_library)
