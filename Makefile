@@ -5,17 +5,43 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 
-.PHONY: all configure test lint install package test-clone clean
+# The dependencies are the `system`'s, or from `conda`-forge in the build folder, which makes the
+# build portable. A folder stays with what it has. pip, which makes `runtime`, installs no packages.
+ifndef DEPS
+DEPS := $(if $(wildcard $(BUILD)/conda),conda,$(if $(wildcard $(BUILD)/CMakeCache.txt),system,$\
+        $(shell scripts/install-deps --$(if $(filter runtime,$(MAKECMDGOALS)),present,choose))))
+endif
+INSTALL_DEPS = scripts/install-deps
+ifeq ($(DEPS),conda)
+CONDA = $(abspath $(BUILD))/conda
+INSTALL_DEPS += --conda $(CONDA)
+DEPS_FLAGS = -DRESTEP_CONDA=$(CONDA)
+export PATH := $(CONDA)/bin:$(PATH)
+export CC := $(CONDA)/bin/clang
+export CXX := $(CONDA)/bin/clang++
+export LLVM_BIN := $(CONDA)/bin
+export RESTEP_PYTHON := $(CONDA)/bin/python3
+endif
+
+.PHONY: all configure deps runtime test lint install package dist test-dist test-clone clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
 
+# Plain `make` installs nothing.
 configure:
-	@scripts/install-deps
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+	@$(INSTALL_DEPS) $(if $(filter-out all configure,$(MAKECMDGOALS)),,--check)
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(DEPS_FLAGS) $(CMAKE_FLAGS)
+
+deps:
+	@$(INSTALL_DEPS)
+
+runtime: DEPS_FLAGS += -DBUILD_TESTING=OFF -DCMAKE_INSTALL_LIBDIR=lib
+runtime: configure
+	cmake --build $(BUILD) -j $(JOBS) --target runtime
 
 test: all
-	@scripts/install-deps --test
+	@$(INSTALL_DEPS) --test
 	RESTEP_TEST_FILES=$(abspath $(BUILD))/test-files \
 	  ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
@@ -32,6 +58,23 @@ endif
 
 package: all
 	cmake --build $(BUILD) --target package
+
+# The portable packages: see docs/api.md.
+DIST ?= dist
+ifeq ($(DEPS),conda)
+dist: configure
+	cmake --build $(BUILD) -j $(JOBS) --target shipped
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/dist
+	mkdir -p $(DIST)
+	cp $(BUILD)/dist/restep*.tar.gz $(BUILD)/dist/restep*.deb $(DIST)
+	python3 -B packaging/wheel_backend.py $(BUILD) $(DIST)
+
+test-dist: dist
+	tests/package/from-dist $(DIST) $(CONDA)
+else
+dist test-dist:
+	$(MAKE) $@ DEPS=conda BUILD=$(BUILD)/portable
+endif
 
 test-clone:
 	tests/package/from-clone
@@ -68,8 +111,12 @@ fuzz: configure
 	fuzz/run $(BUILD)/fuzz/fuzzer $(BUILD)/test-files $(BUILD)/fuzz/work \
 	  $(FUZZ_SECONDS) $(ONLY)
 
-# `restep build` against stock LLVM on real sources: see docs/build.md.
-.PHONY: bench-compiler
+# `restep build` against clang, on generated and on real sources: see docs/build.md.
+.PHONY: bench-compiler test-compiler
+
+test-compiler: configure
+	cmake --build $(BUILD) -j $(JOBS) --target compiler_test
+	$(BUILD)/tests/bin/compiler_test --gtest_also_run_disabled_tests --gtest_filter='*AThousand*'
 
 bench-compiler: all
 	@python3 -B bench/compare_stock.py --build $(BUILD) --work $(BENCH_WORK)/compiler $(ONLY)

@@ -1,7 +1,7 @@
 """Compile the corpus's darktable and CLBlast sources with `restep build` and with clang alone.
 
-Fails if a kernel has more scratch or fewer waves, or if a file that needed no second pass takes
-more than 1.3 times the processor time.
+Fails if a kernel has more scratch or fewer waves, or if a build takes too much processor time: over
+three times clang's and half a second, or over 1.3 times where there was nothing to compare.
 """
 
 import argparse
@@ -16,7 +16,6 @@ from typing import Any
 from restep_bench.measure import Command, cpu_seconds, run
 
 CORPUS = Path(__file__).parent / "corpus"
-SLOWEST = 1.3
 
 
 @dataclass
@@ -60,14 +59,14 @@ def compare(source: Source, restep: Path, work: Path, gpu: str, rounds: int) -> 
     times = [(cpu_seconds(stock), cpu_seconds([*ours, "--", *source.flags])) for _ in range(rounds)]
     stock_time, our_time = (min(pair[side] for pair in times) for side in (0, 1))
     before, after = (kernels(restep, output) for output in outputs)
-    second = run([*ours, "--explain", "--", *source.flags]).stdout.count(": the second pass ")
+    judged = run([*ours, "--explain", "--", *source.flags]).stdout.count(" is kept, with ")
 
     changed = [name for name in before if after[name] != before[name]]
     worse = [name for name in changed
              if after[name][0] > before[name][0] or after[name][1] < before[name][1]]
-    slow = our_time > SLOWEST * stock_time and not second
+    slow = our_time > (3 * stock_time + 0.5 if judged else 1.3 * stock_time)
     print(f"{source.name:42} {len(before):7} {len(changed) - len(worse):6} {len(worse):5} "
-          f"{second:6} {stock_time:6.2f} {our_time:6.2f} {our_time / stock_time:5.2f}"
+          f"{judged:6} {stock_time:6.2f} {our_time:6.2f} {our_time / stock_time:5.2f}"
           f"{'  SLOW' if slow else ''}")
     for name in changed:
         print(f"  {'WORSE' if name in worse else 'better'}: {name}: "
@@ -84,7 +83,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="the best time counts")
     parser.add_argument("only", nargs="?", default="", help="part of the names to compile")
     args = parser.parse_args()
-    print(f"{'FILE':42} KERNELS BETTER WORSE SECOND  STOCK RESTEP RATIO")
+    print(f"{'FILE':42} KERNELS BETTER WORSE JUDGED  STOCK RESTEP RATIO")
     passed = [compare(source, args.build / "bin/restep", args.work, args.gpu, args.rounds)
               for source in sources(args.work, args.only)]
     return 0 if passed and all(passed) else 1

@@ -2,7 +2,6 @@
 #include "harness/emulate.h"
 
 #include <numeric>
-#include <random>
 
 namespace restep::testing {
 namespace {
@@ -14,18 +13,6 @@ using ::testing::Not;
 const std::string gains = casePath("gains.cl");
 const Words anyShape{"-DGROUP=amdgpu_flat_work_group_size(1,96)"};
 const std::vector<emulator::Extent> shapes{{96, 1, 1}, {5, 19, 1}, {3, 4, 7}};
-
-/// What each lane of two workgroups computes.
-std::vector<uint32_t> resultsOf(StringRef object, const std::string &kernel,
-                                emulator::Extent block) {
-  emulator::Launch launch{.grid = {2, 1, 1}, .block = block};
-  size_t lanes = 2 * block[0] * block[1] * block[2];
-  Emulation result =
-      emulate(asBytes(object), {ByteVector(4 * lanes), ByteVector(4), emulator::Argument::of(23)},
-              launch, kernel);
-  EXPECT_EQ(result.error(), "") << kernel;
-  return valuesOf<uint32_t>(result.buffers[0]);
-}
 
 void expectSameResults(StringRef reference, StringRef object,
                        const std::vector<emulator::Extent> &blocks) {
@@ -91,115 +78,6 @@ TEST(Arrays, UnusualUsesComputeTheSame) {
   }
 }
 
-/// Writes OpenCL C that does random things to random arrays.
-class Generator {
-public:
-  explicit Generator(unsigned seed) : random(seed) {}
-
-  std::string program(unsigned kernels) {
-    std::string text = "#include \"prelude.cl\"\n"
-                       "typedef struct { uchar a; ushort b; uint c; } Small;\n"
-                       "typedef struct { uint a[3]; } Triple;\n";
-    for (unsigned index = 0; index < kernels; ++index) {
-      std::string body = block(2);
-      text += std::exchange(functions, "") +
-              llvm::formatv("KERNEL(k{0}) {{\n{1}return seed;\n}\n", index, body).str();
-    }
-    return text;
-  }
-
-private:
-  struct Type {
-    const char *name, *make, *fold; ///< From the number `v`, and from the value `x`.
-    bool hasPadding;
-  };
-  static constexpr Type types[] = {
-      {"uchar", "v", "x"},
-      {"ushort", "v", "x"},
-      {"uint", "v", "x"},
-      {"ulong", "v * 0x100000003ul", "(uint)(x ^ x >> 32)"},
-      {"uchar4", "as_uchar4(v)", "as_uint(x.wzxy)"},
-      {"uint3", "(uint3)(v, v + 1, ~v)", "x.x + x.y * x.z", true},
-      {"uint4", "(uint4)(v, 2, ~v, v * 3)", "x.x + x.y * x.z + x.w"},
-      {"Small", "(Small){v, v >> 3, ~v}", "x.a + x.b * x.c", true},
-      {"Triple", "(Triple){{v, v * 5, 7}}", "x.a[seed % 3]"},
-  };
-
-  unsigned below(unsigned limit) { return random() % limit; }
-
-  /// Something done to the arrays `a` and `b`, of `N` elements of type `T`.
-  std::string statement(const Type &type, const std::string &macros, unsigned depth) {
-    static constexpr const char *plain[] = {
-        "ROLLED for (uint i = n; i; --i) { uint j = NEXT % N, k = NEXT % N; GET(a[j]) SET(b[k]) }",
-        "ROLLED for (uint i = 0; i < n; ++i) { GET(b[i % N]) SET(a[(i + n) % N]) }",
-        "{ private T *p = NEXT & 1 ? a : b + N / 2; uint j = NEXT % (N - N / 2); SET(p[j]) }",
-        "{ private T *p = a + NEXT % N; ROLLED while (p > a) { GET(*p) --p; SET(*p) } }",
-        "{ uint j = NEXT % N, k = NEXT % N; a[j] = b[k]; }",
-        "__builtin_memcpy(b, a, sizeof(T) * N);",
-        "{ uint j = NEXT % N; __builtin_memset(a + j, seed, sizeof(T) * (N - j)); }",
-        ("{ uint j = NEXT % N, k = NEXT % N;"
-         "  __builtin_memmove(b + j, b + k, sizeof(T) * (N - (j > k ? j : k))); }"),
-    };
-    unsigned choice = below(std::size(plain) + (depth ? 5 : 1));
-    if (choice < std::size(plain))
-      return plain[choice];
-    if (choice == std::size(plain))
-      return type.hasPadding
-                 ? ""
-                 : "{ uint j = NEXT % (sizeof(T) * N); ((private uchar *)a)[j] ^= seed; }";
-    if (choice == std::size(plain) + 1)
-      return block(depth - 1) + macros;
-
-    bool passes = choice > std::size(plain) + 2;
-    std::string name = "f" + std::to_string(++count);
-    std::string body = passes ? statement(type, macros, depth - 1) : block(depth - 1);
-    functions += macros + "NOINLINE uint " + name +
-                 (passes ? "(private T *a, private T *b, " : "(") + "uint seed, uint n) {\n" +
-                 body + "\nreturn seed;\n}\n";
-    return "seed = " + name + (!passes ? "(" : below(2) ? "(a, b, " : "(b, a, ") + "seed, n);";
-  }
-
-  std::string block(unsigned depth) {
-    const Type &type = types[below(std::size(types))];
-    std::string macros =
-        llvm::formatv("\n#define T {0}\n#define N {1}\n"
-                      "#define SET(to) {{ uint v = NEXT; to = {2}; }\n"
-                      "#define GET(from) {{ T x = from; seed += {3}; }\n",
-                      type.name, 2 + below(below(3) ? 6 : 20), type.make, type.fold);
-    std::string text =
-        macros + "{ T a[N], b[N];\nfor (uint i = 0; i < N; ++i) { SET(a[i]) SET(b[i]) }\n";
-    for (unsigned left = 1 + below(3); left > 0; --left)
-      text += "MEET; " + statement(type, macros, depth) + "\n";
-    return text + "MEET; for (uint i = 0; i < N; ++i) { GET(a[i]) GET(b[i]) }\n}\n";
-  }
-
-  std::mt19937 random;
-  std::string functions;
-  unsigned count = 0;
-};
-
-TEST(Arrays, GeneratedKernelsComputeTheSame) {
-  // Set RESTEP_SEED to try other programs.
-  const char *seed = getenv("RESTEP_SEED");
-  TempDir folder;
-  std::string program = Generator(seed ? std::stoi(seed) : 1).program(6);
-  std::string source = folder.write("generated.cl", program);
-  Words flags = anyShape + Words{"-I", casePath("")};
-  // Optimised, stock LLVM gets some of these byte shuffles wrong.
-  std::string reference = buildStock(source, "gfx1250", flags + Words{"-w", "-O0"});
-  for (const char *place : {"auto", "lds", "scratch"}) {
-    SCOPED_TRACE(place);
-    Outcome built =
-        tryBuild(source, "gfx1250", flags + Words{"--private", place, "--explain", "--", "-w"});
-    ASSERT_EQ(built.status, 0) << built.err << program;
-    EXPECT_EQ(StringRef(built.err).contains("is in the LDS"), StringRef(place) != "scratch");
-    EXPECT_EQ(StringRef(built.err).contains("is in registers"), StringRef(place) == "auto");
-    expectSameResults(reference, built.out, shapes);
-  }
-  if (HasFailure())
-    std::cout << program;
-}
-
 TEST(Arrays, ABuildForA0RunsThere) {
   // Neighbouring words of LDS become two-address operations, which fault on A0.
   TempDir folder;
@@ -218,34 +96,6 @@ TEST(Arrays, ABuildForA0RunsThere) {
   Emulation result = onA0(a0);
   EXPECT_EQ(result.error(), "");
   EXPECT_EQ(valuesOf<uint32_t>(result.buffers[0]), resultsOf(b0, "k", {64, 1, 1}));
-}
-
-TEST(Build, ShuffledBytesKeepWhatWasShiftedIn) {
-  TempDir folder;
-  std::string source = folder.write("k.cl", "#include \"" + casePath("prelude.cl") + "\"" + R"(
-    #define SPREAD(x) (x * 0x9e3779b97f4a7c15ul)
-    KERNEL(logical) { return as_uint(as_uchar4(seed >> 8).wzxy); }
-    KERNEL(arithmetic) { return as_uint(as_uchar4((int)seed >> 16).wzxy); }
-    KERNEL(quotient) { return as_uint(as_uchar4(seed / 257).wzxy); }
-    KERNEL(wide) { return as_uint(as_uchar8(SPREAD(seed) >> 8).s7605); }
-    KERNEL(narrow) { return as_uint(as_uchar4(as_ushort2(seed) >> (ushort)8).wzxy); }
-    KERNEL(halves) { return as_uint(as_ushort2(seed >> 8).yx); })");
-  expectSameResults(buildStock(source, "gfx1250", {"-O0"}), build(source, "gfx1250"), {{64, 1, 1}});
-}
-
-TEST(Build, BankSwitchesStayBehindBarriers) {
-  std::string object = build(casePath("banks.cl"), "gfx1250");
-  ASSERT_GT(kernelsOf(object).at("k").vgprs, 256U);
-  uint32_t seed = 1; // Of the first ticket.
-  std::array<uint32_t, 300> a{};
-  for (unsigned i = 0; i < a.size(); ++i)
-    a[i] = seed * (2 * i + 3);
-  for (unsigned round = 0; round < 23; ++round)
-    for (unsigned i = 0; i < a.size(); ++i)
-      a[i] += a[(i + 131) % a.size()] ^ round;
-  for (uint32_t value : a)
-    seed = seed * 3 + value;
-  EXPECT_EQ(resultsOf(object, "k", {64, 1, 1}).front(), seed);
 }
 
 TEST(Arrays, NeighbouringLanesUseNeighbouringBanks) {

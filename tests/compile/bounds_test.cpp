@@ -15,7 +15,7 @@ const std::string waves = "amdgpu-waves-per-eu", groupSize = "amdgpu-flat-work-g
 const Words unoptimised{"-O0", "--emit", "llvm"};
 
 /// The value of `attribute` for each function that `ir` defines, or "default".
-std::map<std::string, std::string> valuesOf(StringRef ir, const std::string &attribute) {
+std::map<std::string, std::string> attributesOf(StringRef ir, const std::string &attribute) {
   std::map<std::string, std::string> values;
   for (StringRef line : llvm::split(ir, '\n')) {
     if (!line.starts_with("define "))
@@ -36,7 +36,7 @@ TEST(Bounds, GiveTheExpectedAnswers) {
       expected[line.split(' ').first.str()] = line.split(' ').second;
   ASSERT_EQ(expected.size(), 35U);
   for (const char *gpu : {"gfx900", "gfx1250"})
-    EXPECT_EQ(valuesOf(build(casePath("waves-per-eu.ll"), gpu, unoptimised), waves), expected);
+    EXPECT_EQ(attributesOf(build(casePath("waves-per-eu.ll"), gpu, unoptimised), waves), expected);
 }
 
 /// Many small call graphs in one module, with cycles, mistyped calls, escapes and invalid ranges.
@@ -83,7 +83,7 @@ TEST(Bounds, EqualThoseOfLlvmsAttributor) {
     std::string theirs = outputOf(
         {llvmTool("opt"), "-S", std::string("-mcpu=") + gpu, "-passes=amdgpu-attributor", source});
     for (const std::string &attribute : {waves, groupSize}) {
-      auto values = valuesOf(ours, attribute), reference = valuesOf(theirs, attribute);
+      auto values = attributesOf(ours, attribute), reference = attributesOf(theirs, attribute);
       EXPECT_GT(reference.size(), 300U); // The attributor deletes functions that nothing calls.
       for (const auto &[function, value] : reference) {
         // Where clamping leaves an empty range, LLVM writes it, and we leave the text as it was.
@@ -108,7 +108,7 @@ TEST(Bounds, WarnAboutRangesThatWillNotHold) {
             waves, range, groupSize, group, body)
             .str());
     Outcome outcome = tryBuild(source, "gfx942", unoptimised);
-    EXPECT_EQ(valuesOf(outcome.out, waves)["k"], range);
+    EXPECT_EQ(attributesOf(outcome.out, waves)["k"], range);
     return outcome.err;
   };
   EXPECT_EQ(warningFor("2,8", "1,256"), "");

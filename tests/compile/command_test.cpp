@@ -6,6 +6,7 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/JSON.h>
 
+#include <filesystem>
 #include <random>
 
 namespace restep::testing {
@@ -65,6 +66,39 @@ TEST(Build, PassesMacrosFoldersAndFlagsOn) {
   EXPECT_THAT(build(folder.write("k.s", ".include \"nop.inc\""), "gfx942",
                     {"--emit", "asm", "-I" + headers.path(), "-D", "COUNT=7"}),
               HasSubstr("s_nop 7"));
+}
+
+TEST(Build, AssemblyLosesItsCommentsAndCanGainDebugInformation) {
+  TempDir folder;
+  std::string source = folder.write("k.s", "; the first\nk:\n  s_nop 1 + 2 // the second\n");
+  std::string text = build(source, "gfx1250", {"--emit", "asm"});
+  EXPECT_THAT(text, HasSubstr("s_nop 3"));
+  EXPECT_THAT(text, Not(HasSubstr("the ")));
+  for (const std::string &path : {source, folder.write("k.S", "#define N 3\nk:\n  s_nop N\n")}) {
+    Outcome built = tryBuild(path, "gfx1250", {"--", "-g"});
+    EXPECT_EQ(built.err, "");
+    std::string lines =
+        outputOf({llvmTool("llvm-dwarfdump"), "--debug-line", folder.write("k.co", built.out)});
+    EXPECT_THAT(lines, ContainsRegex("name: .*k" + path.substr(path.size() - 2)));
+    EXPECT_THAT(lines, ContainsRegex("\n0x[0-9a-f]+ +3 +0 "));
+  }
+}
+
+TEST(Build, PrefersRocmsClangIfItsVersionWillDo) {
+  TempDir rocm;
+  std::filesystem::create_directories(rocm.path("llvm/bin"));
+  std::string source = rocm.write("k.cl", openCl);
+  for (std::string version : {"22.0.0git", "19.0.0git", "23.0.0git"}) {
+    std::string clang =
+        rocm.write("llvm/bin/clang", "#!/bin/sh\necho AMD clang version " + version +
+                                         "\ntest $1 = --version || ! echo used >&2\n");
+    std::filesystem::permissions(clang, std::filesystem::perms::owner_all);
+    Outcome outcome = run({buildPath("bin/restep"), "build", source, "--gpu", "gfx1250", "-o", "-",
+                           "--", "-nogpulib"},
+                          {"ROCM_PATH=" + rocm.path()});
+    EXPECT_EQ(outcome.err.starts_with("used"), version.starts_with("22")) << outcome.err;
+    EXPECT_EQ(outcome.status, version.starts_with("22") ? 2 : 0);
+  }
 }
 
 TEST(Build, SuppliesOpenClsWorkItemFunctions) {

@@ -5,7 +5,9 @@
 #include "checker/decode/decoder.h"
 
 #include "checker/decode/encoding.h"
+#include "checker/decode/roles.h"
 
+#include <llvm-c/Target.h>
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringSet.h>
 #include <llvm/MC/MCAsmInfo.h>
@@ -21,16 +23,6 @@
 #include <llvm/Support/Format.h>
 
 #include <mutex>
-
-extern "C" void LLVMInitializeAMDGPUTargetInfo();
-extern "C" void LLVMInitializeAMDGPUTargetMC();
-extern "C" void LLVMInitializeAMDGPUDisassembler();
-
-// In LLVM's libraries, but not in its installed headers.
-namespace llvm::AMDGPU { // NOLINT(readability-identifier-naming)
-enum class OpName : uint8_t;
-OpName getOperandIdxName(uint16_t opcode, int16_t index);
-} // namespace llvm::AMDGPU
 
 namespace restep::mc {
 namespace {
@@ -74,48 +66,6 @@ StringRef mnemonicOf(StringRef text) {
   for (StringRef suffix : {"_dpp", "_e64", "_e32"})
     name.consume_back(suffix);
   return intern(name);
-}
-
-/// What one of LLVM's operand names stands for.
-struct Meaning {
-  Role role;
-  uint8_t part = 0;
-};
-
-/// The numbers of LLVM's operand names are private to each build of it. They are learnt from these
-/// instructions, whose register operands have the meanings listed, in order.
-struct Sample {
-  Words words;
-  std::initializer_list<Meaning> meanings;
-};
-
-std::array<std::optional<Meaning>, 256> learnNames(const llvm::MCDisassembler &disassembler) {
-  using enum Role;
-  const Sample samples[] = {
-      {{0xD5200040, 0x00222104}, {{vdst}, {sdst}, {src0}, {src1}, {src2}}}, // v_add_co_ci_u32
-      {{0xD8300000, 0x00000804}, {{vaddr}, {data0}, {data1}}},              // ds_mskor_b32
-      {{0xF4000802, 0x10000000}, {{sdst}, {saddr}, {soffset}}},             // s_load_b32
-      {{0xEC040004, 0x00000020, 4}, {{vdst}, {saddr}, {vaddr}}},            // flat_load_u8
-      {{0xC4060004, 0x00801020, 4}, {{data0}, {saddr}, {soffset}}},         // buffer_store_b8
-      {{0xD0710001, 0x7C000000, 0x100C0400}, {{group0}, {group1}, {group2}, {group3}}},
-      {{0xCC350000, 0x04020902, 0xCC330040, 0x04C22110},
-       {{vdst}, {src0}, {src1}, {src2}, {scaleA}, {scaleB}}},
-      {{0xCF4D3104, 0x00000105, 0x22000020}, // Two v_dual_fma_f32.
-       {{vdst}, {vdst, 1}, {src0}, {src1}, {src2}, {src0, 1}, {src1, 1}, {src2, 1}}},
-  };
-  std::array<std::optional<Meaning>, 256> names;
-  for (const Sample &sample : samples) {
-    llvm::MCInst inst;
-    uint64_t size = 0;
-    Bytes bytes(reinterpret_cast<const uint8_t *>(sample.words.data()), shapeOf(sample.words).size);
-    (void)disassembler.getInstruction(inst, size, bytes, 0, llvm::nulls());
-    const Meaning *next = sample.meanings.begin();
-    for (unsigned index = 0; index < inst.size() && next != sample.meanings.end(); ++index)
-      if (inst.getOperand(index).isReg())
-        names[static_cast<uint8_t>(llvm::AMDGPU::getOperandIdxName(inst.getOpcode(), index))] =
-            *next++;
-  }
-  return names;
 }
 
 /// How to make the Instruction of one opcode.
@@ -204,8 +154,6 @@ void correctAccesses(Recipe &recipe) {
   if (name.starts_with("v_swap") || name == "v_permlane16_swap_b32")
     for (Operand *operand : {vdst, recipe.find(Role::src0)})
       operand->read = operand->written = true;
-  if (name == "s_setreg_b32")
-    sdst->role = Role::src0;
   if (name.contains("_async_to_lds"))
     vdst->role = Role::ldsAddress;
   if (name.contains("_async_from_lds"))
@@ -267,8 +215,10 @@ void takeLiteral(Operand &operand, const Instruction &instruction, bool wide) {
     operand.value = operand.value << 32 | instruction.words[last - 1];
 }
 
+/// The parts of LLVM's encoding of a register.
+constexpr unsigned indexMask = 0x3FF, vectorFlag = 1 << 10, highFlag = 1 << 12;
+
 void takeRegister(Operand &operand, llvm::MCRegister llvmRegister) {
-  constexpr unsigned indexMask = 0x3FF, vectorFlag = 1 << 10, highFlag = 1 << 12;
   unsigned encoding = sharedTarget().registers->getEncodingValue(llvmRegister);
   operand.number = encoding & indexMask;
   if (encoding & vectorFlag) {
@@ -307,7 +257,6 @@ struct Decoder::Llvm {
       target.factory->createMCDisassembler(*target.subtarget, context)};
   std::unique_ptr<llvm::MCInstPrinter> printer{target.factory->createMCInstPrinter(
       target.triple, 0, *target.assembly, *target.instructions, *target.registers)};
-  std::array<std::optional<Meaning>, 256> names = learnNames(*disassembler);
   llvm::DenseMap<unsigned, std::unique_ptr<Recipe>> recipes;
 
   /// A malformed operand can decode to no register at all, which crashes the printer. Only those
@@ -358,43 +307,33 @@ struct Decoder::Llvm {
   void addNamedOperands(Recipe &recipe, unsigned opcode) const {
     const llvm::MCInstrDesc &description = target.instructions->get(opcode);
     Format format = recipe.instruction.format;
-    StringRef name = recipe.instruction.mnemonic;
     unsigned mode = target.subtarget->getHwMode(llvm::MCSubtargetInfo::HwMode_RegInfo);
+    llvm::SmallVector<RegisterOperand, 10> operands;
     for (unsigned index = 0; index < description.getNumOperands(); ++index) {
-      const llvm::MCOperandInfo &info = description.operands()[index];
-      int registerClass = target.instructions->getOpRegClassID(info, mode);
-      // A barrier id has no register class, although it may be M0.
-      bool barrierId = format == Format::sop1 && name.contains("barrier");
-      if (registerClass < 0 && !barrierId)
-        continue;
-      bool defined = index < description.getNumDefs();
-      std::optional<Meaning> meaning =
-          names[static_cast<uint8_t>(llvm::AMDGPU::getOperandIdxName(opcode, index))];
-      if (format == Format::sop1) // LLVM names none of their operands.
-        meaning =
-            Meaning{defined || (!index && name.contains("movreld")) ? Role::sdst : Role::src0};
-      // A tied operand repeats a result, except in a swap, where it is the only name of src0.
-      bool tied = description.getOperandConstraint(index, llvm::MCOI::TIED_TO) >= 0;
-      if (!meaning || (tied && meaning->role != Role::src0) ||
-          (format == Format::sop1 && index > 1))
-        continue;
-      unsigned width =
-          registerClass < 0 ? 32 : target.registers->getRegClass(registerClass).getSizeInBits();
-      Operand operand{.role = meaning->role,
-                      .dwords = static_cast<uint8_t>((width + 31) / 32),
-                      .part = meaning->part,
-                      .read = !defined,
-                      .written = defined,
-                      .partial = defined && width == 16,
-                      .is16 = width == 16};
-      // These put a scalar result in the field of a vector one.
-      if (operand.role == Role::vdst && (name.starts_with("v_read") || name.starts_with("v_s_")))
-        operand.role = Role::sdst;
-      if (operand.role == Role::sdst && format == Format::smem && !defined)
-        operand.role = Role::soffset;
-      operand.bank = bankOf(operand.role, format);
-      recipe.add(operand, index);
+      RegisterOperand operand{index, 32, false, index < description.getNumDefs(),
+                              description.getOperandConstraint(index, llvm::MCOI::TIED_TO)};
+      if (int id = target.instructions->getOpRegClassID(description.operands()[index], mode);
+          id >= 0) {
+        const llvm::MCRegisterClass &registers = target.registers->getRegClass(id);
+        operand.bits = registers.getSizeInBits();
+        operand.vector = target.registers->getEncodingValue(registers.getRegister(0)) & vectorFlag;
+      } else if (format != Format::sop1 || !recipe.instruction.mnemonic.contains("barrier")) {
+        continue; // A barrier id has no register class, although it may be M0.
+      }
+      operands.push_back(operand);
     }
+    assignRoles(recipe.instruction, operands);
+    for (const RegisterOperand &operand : operands)
+      if (operand.role)
+        recipe.add({.role = *operand.role,
+                    .bank = bankOf(*operand.role, format),
+                    .dwords = static_cast<uint8_t>((operand.bits + 31) / 32),
+                    .part = operand.part,
+                    .read = !operand.defined,
+                    .written = operand.defined,
+                    .partial = operand.defined && operand.bits == 16,
+                    .is16 = operand.bits == 16},
+                   operand.index);
   }
 
   const Recipe &recipeFor(const llvm::MCInst &inst, Format format) {

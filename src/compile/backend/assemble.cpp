@@ -14,6 +14,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/MCSymbol.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/VirtualFileSystem.h>
 #include <llvm/Target/TargetMachine.h>
@@ -51,7 +52,7 @@ void defineSymbols(const Job &job, MCContext &context, MCStreamer &streamer) {
     auto [name, text] = definition.split('=');
     int64_t value = 1;
     if (name.empty() || (definition.contains('=') && text.getAsInteger(0, value)))
-      fail(job, "-D" + definition.str() + " is not NAME=NUMBER, as assembly needs");
+      fail("-D" + definition.str() + " is not NAME=NUMBER, as assembly needs");
     context.setSymbolValue(streamer, name, value);
   }
 }
@@ -105,14 +106,13 @@ void checkKernelCodeSymbols(StringRef text, MCContext &context) {
   }
 }
 
-} // namespace
-
-std::optional<Product> assemble(const Job &job) {
-  std::unique_ptr<TargetMachine> machine = makeMachine(job, "");
+std::optional<std::string> runAssembler(const Job &job, const TargetMachine *machine, bool quiet) {
   const Target &target = machine->getTarget();
   const MCTargetOptions &options = machine->Options.MCOptions;
   SourceMgr sources;
   sources.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(job.source), SMLoc());
+  if (quiet)
+    sources.setDiagHandler([](const SMDiagnostic &, void *) {});
   sources.setIncludeDirs(job.includeFolders);
   sources.setVirtualFileSystem(vfs::getRealFileSystem());
   MCContext context(machine->getTargetTriple(), machine->getMCAsmInfo(),
@@ -120,6 +120,16 @@ std::optional<Product> assemble(const Job &job) {
                     &options);
   std::unique_ptr<MCObjectFileInfo> sections(target.createMCObjectFileInfo(context, true));
   context.setObjectFileInfo(sections.get());
+  if (quiet)
+    context.setDiagnosticHandler([](auto &&...) {});
+  if (job.dwarfVersion) {
+    SmallString<128> folder;
+    if (!sys::fs::current_path(folder))
+      context.setCompilationDir(folder);
+    context.setGenDwarfForAssembly(true);
+    context.setDwarfVersion(job.dwarfVersion);
+    context.setGenDwarfRootFile(job.source.getBufferIdentifier(), job.source.getBuffer());
+  }
 
   SmallString<0> output;
   raw_svector_ostream out(output);
@@ -140,7 +150,19 @@ std::optional<Product> assemble(const Job &job) {
       return std::nullopt;
     streamer->finish();
   }
-  return context.hadError() ? std::nullopt : std::optional(Product{output.str().str()});
+  return context.hadError() ? std::nullopt : std::optional(output.str().str());
+}
+
+} // namespace
+
+std::optional<Product> assemble(const Job &job) {
+  std::optional<std::string> output = runAssembler(job, makeMachine(job, "").get(), false);
+  return output ? std::optional(Product{std::move(*output)}) : std::nullopt;
+}
+
+std::optional<std::string> assembleQuietly(const TargetMachine &machine,
+                                           const std::string &assembly) {
+  return runAssembler({.source = {assembly, ""}}, &machine, true);
 }
 
 } // namespace restep::compiler

@@ -1,38 +1,26 @@
 // From IR to the output: parse, optimise, place the arrays, generate code.
 
-#include "compile/backend/bank_switches.h"
-#include "compile/backend/job.h"
-#include "compile/backend/messages.h"
-#include "compile/backend/second_pass.h"
+#include "compile/backend/contest.h"
+#include "compile/backend/graft.h"
 #include "compile/passes/resources.h"
 
 #include <llvm/ADT/SetVector.h>
-#include <llvm/Analysis/TargetLibraryInfo.h>
-#include <llvm/Demangle/Demangle.h>
-#include <llvm/IR/DiagnosticInfo.h>
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/IRReader/IRReader.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/TargetParser.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
 using namespace llvm;
 
 namespace restep::compiler {
 namespace {
 
-/// The names of the functions that the output must have, each with whether it is a kernel.
-using Exports = std::vector<std::pair<std::string, bool>>;
-
-Exports exportsOf(const Module &module) {
-  Exports exports;
-  for (const Function &function : module)
-    if (!function.isDeclaration() && !function.isDiscardableIfUnused())
-      exports.emplace_back(function.getName(), passes::isKernel(function));
-  return exports;
+std::string textOf(const Module &module) {
+  std::string text;
+  raw_string_ostream(text) << module;
+  return text;
 }
 
 class Compilation {
@@ -42,47 +30,73 @@ public:
   }
 
   std::optional<Product> run() {
-    std::optional<std::string> output;
-    setStockPromotion(job.stock);
-    if (parse()) {
-      passes::optimise(*module, *machine, job.level, job.stock);
-      if (!messages.failed)
-        output = job.stock ? emit(*module, job.emit) : placeArraysAndEmit();
-    }
-    // The back end repeats itself.
-    for (StringRef problem :
-         SetVector<StringRef>(messages.problems.begin(), messages.problems.end()))
-      errs() << problem << "\n";
-    if (!output)
+    std::unique_ptr<Module> module = parse();
+    if (!module)
       return std::nullopt;
-    return Product{std::move(*output), std::move(messages.remarks)};
+    bool asClang = job.candidates == Candidates::clang || job.candidates == Candidates::stock;
+    bool differs = passes::optimise(*module, *machine, job.level, asClang);
+    Messages said = std::exchange(messages, {});
+    Candidate result;
+    if (!said.failed)
+      result = finish(*module, asClang, differs);
+
+    // The back end repeats itself.
+    append_range(said.problems, result.messages.problems);
+    for (StringRef problem : SetVector<StringRef>(from_range, said.problems))
+      errs() << problem << "\n";
+    if (!result.output)
+      return std::nullopt;
+    append_range(said.remarks, result.messages.remarks);
+    return Product{std::move(*result.output), std::move(said.remarks)};
   }
 
 private:
-  bool parse() {
+  /// `differs` tells whether clang's optimiser may have made something else of `module`.
+  Candidate finish(Module &module, bool asClang, bool differs) {
+    CodeGenerator generator(job, *machine, messages);
+    trim(module);
+    if (asClang)
+      return generator.generateAsClang(module);
+    bool hasChoices = job.level == 0 || any_of(module, passes::hasArrays);
+    if (job.candidates == Candidates::both && (differs || hasChoices)) {
+      // Parsed again, since a copy has its use lists in another order, and those steer LLVM.
+      std::unique_ptr<Module> clangs = parse();
+      passes::optimise(*clangs, *machine, job.level, true);
+      generator.discardMessages();
+      uint64_t clangsWork = workOf(*clangs);
+      trim(*clangs);
+      if (hasChoices || textOf(*clangs) != textOf(module))
+        return runContest(job, *machine, generator, module, *clangs, clangsWork);
+    }
+    passes::runArrayPass(module, *machine, {job.place, job.level == 0});
+    return generator.generate(module);
+  }
+
+  void trim(Module &module) const {
+    if (job.emit == Emit::executable)
+      removeTwins(module);
+  }
+
+  std::unique_ptr<Module> parse() {
     SMDiagnostic error;
     ParserCallbacks callbacks([&](StringRef triple, StringRef) {
-      machine = makeMachine(job, triple);
+      if (!machine)
+        machine = makeMachine(job, triple);
       return machine->createDataLayout().getStringRepresentation();
     });
-    module = parseIR(job.source, error, context, callbacks);
+    std::unique_ptr<Module> module = parseIR(job.source, error, context, callbacks);
     if (!module) {
       error.print(nullptr, errs(), false);
-      return false;
+      return nullptr;
     }
     module->setTargetTriple(machine->getTargetTriple());
-    requireValid(*module, "invalid IR");
+    std::string flaws;
+    if (raw_string_ostream out(flaws); verifyModule(*module, &out))
+      fail("invalid IR: " + flaws);
     for (Function &function : *module)
       if (!function.isDeclaration())
         setTarget(function);
-    return true;
-  }
-
-  void requireValid(const Module &code, const std::string &complaint) const {
-    std::string flaws;
-    raw_string_ostream out(flaws);
-    if (verifyModule(code, &out))
-      fail(job, complaint + ": " + flaws);
+    return module;
   }
 
   void setTarget(Function &function) const {
@@ -90,9 +104,9 @@ private:
     StringRef own = function.getFnAttribute("target-cpu").getValueAsString();
     AMDGPU::GPUKind kind = AMDGPU::parseArchAMDGCN(own);
     if (kind != AMDGPU::GK_NONE && kind != AMDGPU::parseArchAMDGCN(job.gpu))
-      fail(job, (function.getName() + " was compiled for " + own + ", not for " + job.gpu +
-                 "; give that as --gpu, or remove its \"target-cpu\"")
-                    .str());
+      fail((function.getName() + " was compiled for " + own + ", not for " + job.gpu +
+            "; give that as --gpu, or remove its \"target-cpu\"")
+               .str());
     function.addFnAttr("target-cpu", job.gpu);
     StringRef features = function.getFnAttribute("target-features").getValueAsString();
     if (!job.features.empty())
@@ -100,85 +114,10 @@ private:
                          features.empty() ? job.features : features.str() + "," + job.features);
   }
 
-  /// Code generation uses up the module.
-  std::optional<std::string> emit(Module &code, Emit kind) {
-    if (job.stock || kind == Emit::ir || !job.gpu.starts_with("gfx125") || !hasBarriers(code))
-      return generate(code, kind);
-    std::unique_ptr<Module> spare = CloneModule(code);
-    std::optional<std::string> output = generate(code, kind);
-    if (!output || !maySwitchBanks(*spare, *output, kind))
-      return output;
-    isolateBarriers(*spare);
-    messages.remarks.emplace_back(
-        "more than 256 VGPRs: the second pass keeps bank switches from crossing barriers");
-    return generate(*spare, kind);
-  }
-
-  std::optional<std::string> generate(Module &code, Emit kind) {
-    SmallString<0> output;
-    raw_svector_ostream out(output);
-    if (kind == Emit::ir) {
-      code.print(out, nullptr);
-    } else {
-      legacy::PassManager backend;
-      backend.add(new TargetLibraryInfoWrapperPass(code.getTargetTriple()));
-      machine->addPassesToEmitFile(backend, out, nullptr,
-                                   kind == Emit::object ? CodeGenFileType::ObjectFile
-                                                        : CodeGenFileType::AssemblyFile);
-      Exports exports = exportsOf(code);
-      backend.run(code);
-      reportDropped(exports, code);
-    }
-    return messages.failed ? std::nullopt : std::optional(output.str().str());
-  }
-
-  /// Without a word, the back end deletes a function that has a feature which the GPU lacks.
-  void reportDropped(const Exports &exports, const Module &code) {
-    for (const auto &[name, isKernel] : exports)
-      if (!code.getFunction(name))
-        context.diagnose(DiagnosticInfoGeneric(
-            demangle(name) + " cannot be compiled: " + job.gpu +
-                " lacks a feature that --mattr or its \"target-features\" asks for",
-            isKernel ? DS_Error : DS_Warning));
-  }
-
-  void placeArrays(Module &code, const passes::ArrayOptions &options) {
-    passes::runArrayPass(code, *machine, options);
-    requireValid(code, "restep's passes made invalid IR; --private scratch avoids this");
-  }
-
-  std::optional<std::string> placeArraysAndEmit() {
-    passes::ArrayOptions options{job.place, job.level == 0};
-    if (job.level == 0 || job.place != passes::Place::automatic || none_of(*module, hasArrays)) {
-      placeArrays(*module, options);
-      return emit(*module, job.emit);
-    }
-
-    std::unique_ptr<Module> original = CloneModule(*module);
-    Messages beforeArrays = messages;
-    placeArrays(*module, options);
-    std::optional<std::string> object = emit(*module, Emit::object);
-    Messages afterFirst = messages;
-    SecondPass second = runSecondPass(*original, object.value_or(""), *machine, [&](Module &trial) {
-      messages.failed = false;
-      return emit(trial, Emit::object);
-    });
-
-    bool firstStands = second.strategies.empty() && job.emit == Emit::object;
-    messages = firstStands ? afterFirst : beforeArrays;
-    append_range(messages.remarks, second.remarks);
-    if (firstStands)
-      return object;
-    options.strategies = std::move(second.strategies);
-    placeArrays(*original, options);
-    return emit(*original, job.emit);
-  }
-
   const Job &job;
   Messages messages;
   LLVMContext context;
   std::unique_ptr<TargetMachine> machine;
-  std::unique_ptr<Module> module;
 };
 
 } // namespace

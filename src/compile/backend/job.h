@@ -13,7 +13,11 @@
 
 namespace restep::compiler {
 
-enum class Emit { object, assembly, ir };
+/// An `executable` is an object that will be linked with no other.
+enum class Emit { object, executable, assembly, ir };
+
+/// Whose code may become the output. Unlike `clang`, `stock` is without our workarounds.
+enum class Candidates { both, ours, clang, stock };
 
 struct Job {
   /// Its identifier is the name to use in messages.
@@ -25,11 +29,13 @@ struct Job {
   // For IR.
   unsigned level = 2;
   passes::Place place = passes::Place::automatic;
-  bool stock = false; ///< Leave out our passes.
+  Candidates candidates = Candidates::both;
 
   // For assembly.
+  bool isAssembly = false;
   std::vector<std::string> includeFolders;
   std::vector<std::string> symbols; ///< Each is NAME or NAME=NUMBER.
+  unsigned dwarfVersion = 0;        ///< 0: no debug information.
 };
 
 struct Product {
@@ -41,10 +47,14 @@ struct Product {
 std::optional<Product> compile(const Job &job);
 std::optional<Product> assemble(const Job &job);
 
+/// The object that our own `assembly` stands for, if the assembler takes it.
+std::optional<std::string> assembleQuietly(const llvm::TargetMachine &machine,
+                                           const std::string &assembly);
+
 /// The job's target. `ownTriple` is the one that the source names, if any.
 std::unique_ptr<llvm::TargetMachine> makeMachine(const Job &job, llvm::StringRef ownTriple);
 
 /// Prints an error that has no line, and exits.
-[[noreturn]] void fail(const Job &job, const std::string &message);
+[[noreturn]] void fail(const std::string &message);
 
 } // namespace restep::compiler

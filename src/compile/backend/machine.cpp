@@ -13,14 +13,14 @@ namespace restep::compiler {
 
 std::unique_ptr<TargetMachine> makeMachine(const Job &job, StringRef ownTriple) {
   if (!ownTriple.empty() && !Triple(ownTriple).isAMDGCN())
-    fail(job, "it was made for " + ownTriple.str() + ", which is not an amdgcn target");
+    fail("it was made for " + ownTriple.str() + ", which is not an amdgcn target");
   Triple triple(!job.triple.empty()  ? Triple::normalize(job.triple)
                 : !ownTriple.empty() ? ownTriple.str()
                                      : "amdgcn-amd-amdhsa");
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   if (!target)
-    fail(job, error);
+    fail(error);
 
   // LLVM would carry on without a feature that it does not know.
   std::unique_ptr<MCSubtargetInfo> plain(target->createMCSubtargetInfo(triple, job.gpu, ""));
@@ -28,10 +28,11 @@ std::unique_ptr<TargetMachine> makeMachine(const Job &job, StringRef ownTriple) 
     if (!feature.empty() && none_of(plain->getAllProcessorFeatures(), [&](const auto &known) {
           return feature.drop_front() == known.Key;
         }))
-      fail(job, "unknown feature '" + feature.str() + "' in --mattr");
+      fail("unknown feature '" + feature.str() + "' in --mattr");
 
   TargetOptions options;
   options.MCOptions.AsmVerbose = true;
+  options.MCOptions.PreserveAsmComments = !job.isAssembly;
   options.MCOptions.IASSearchPaths = job.includeFolders;
   options.UseInitArray = true;
   // Level 0 is about the IR. The fast register allocator would hide what the passes did in spills.

@@ -15,33 +15,42 @@ namespace {
 cl::opt<std::string> input(cl::Positional, cl::Required);
 cl::opt<std::string> name("restep-name"), remarksPath("restep-remarks");
 cl::opt<std::string> triple("restep-triple"), gpu("restep-gpu"), features("restep-features");
-cl::opt<bool> isAssembly("restep-assemble"), stock("restep-stock");
-cl::opt<unsigned> level("restep-level");
+cl::opt<bool> isAssembly("restep-assemble");
+cl::opt<unsigned> level("restep-level"), dwarf("restep-dwarf");
 cl::list<std::string> includeFolders("restep-include"), symbols("restep-define");
 cl::opt<Emit> emit("restep-emit", cl::values(clEnumValN(Emit::object, "obj", ""),
+                                             clEnumValN(Emit::executable, "exe", ""),
                                              clEnumValN(Emit::assembly, "asm", ""),
                                              clEnumValN(Emit::ir, "llvm", "")));
 cl::opt<Place> place("restep-place", cl::values(clEnumValN(Place::automatic, "auto", ""),
                                                 clEnumValN(Place::lds, "lds", ""),
                                                 clEnumValN(Place::scratch, "scratch", "")));
+cl::opt<Candidates> candidates("restep-candidates",
+                               cl::values(clEnumValN(Candidates::both, "both", ""),
+                                          clEnumValN(Candidates::ours, "ours", ""),
+                                          clEnumValN(Candidates::clang, "clang", ""),
+                                          clEnumValN(Candidates::stock, "stock", "")));
 
-constexpr int failed = 2;
+/// After a crash, which LLVM's fatal errors count as, other candidates may still succeed.
+constexpr int failed = 2, crashed = 3;
 
-void writeRemarks(const Job &job, const Product &product) {
+[[noreturn]] void exitWith(int status, const std::string &message) {
+  errs() << name << ": error: " << StringRef(message).trim() << "\n";
+  sys::Process::Exit(status, true);
+}
+
+void writeRemarks(const Product &product) {
   std::error_code error;
   raw_fd_ostream file(remarksPath, error);
   if (error)
-    fail(job, error.message());
+    fail(error.message());
   for (const std::string &remark : product.remarks)
     file << remark << "\n";
 }
 
 } // namespace
 
-void restep::compiler::fail(const Job &job, const std::string &message) {
-  errs() << job.source.getBufferIdentifier() << ": error: " << StringRef(message).trim() << "\n";
-  sys::Process::Exit(failed, true);
-}
+void restep::compiler::fail(const std::string &message) { exitWith(failed, message); }
 
 int main(int argc, char **argv) {
   LLVMInitializeAMDGPUTargetInfo();
@@ -52,18 +61,27 @@ int main(int argc, char **argv) {
   if (!cl::ParseCommandLineOptions(argc, argv, "A part of restep; use 'restep build'.", &errs()))
     return failed;
 
-  Job job{{"", name}, triple, gpu, features, emit, level, place, stock, includeFolders, symbols};
   auto source = MemoryBuffer::getFile(input);
   if (!source)
-    fail(job, source.getError().message());
-  job.source = {(*source)->getBuffer(), name};
-  install_fatal_error_handler(
-      [](void *job, const char *reason, bool) { fail(*static_cast<Job *>(job), reason); }, &job);
+    fail(source.getError().message());
+  Job job{{(*source)->getBuffer(), name},
+          triple,
+          gpu,
+          features,
+          emit,
+          level,
+          place,
+          candidates,
+          isAssembly,
+          includeFolders,
+          symbols,
+          dwarf};
+  install_fatal_error_handler([](void *, const char *reason, bool) { exitWith(crashed, reason); });
 
   std::optional<Product> product = isAssembly ? assemble(job) : compile(job);
   if (!product)
     return failed;
   if (!remarksPath.empty())
-    writeRemarks(job, *product);
+    writeRemarks(*product);
   outs() << product->output;
 }

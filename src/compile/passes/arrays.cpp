@@ -15,6 +15,7 @@
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/UniformityAnalysis.h>
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -31,6 +32,8 @@ constexpr uint64_t uniformIndex = 3; ///< Setting M0, and a relative move.
 constexpr uint64_t select = 2;       ///< With its compare, for each register that a lane may mean.
 constexpr uint64_t ldsAccess = 4;
 constexpr uint64_t ldsLatency = 24; ///< An indexed load cannot be started early.
+/// Code that indexes registers piece by piece grows until it takes minutes to compile.
+constexpr uint64_t mostSelects = 384;
 } // namespace cost
 
 std::string describe(const Web &web) {
@@ -65,6 +68,20 @@ bool isSimple(const Web &web, const RegisterLayout &layout) {
          all_of(make_first_range(web.pointers), isDirect);
 }
 
+/// Whether its indexed accesses fall into so many pieces that the code would be out of proportion.
+bool isFragmented(const Web &web, const RegisterLayout &layout) {
+  uint64_t accesses = 0, pieces = 0, selects = 0;
+  for (const Access &access : web.accesses) {
+    if (access.stride.step == 0)
+      continue;
+    SmallVector<unsigned> columns = layout.columnsOf(access);
+    ++accesses;
+    pieces += columns.size();
+    selects += sum_of(columns);
+  }
+  return selects > cost::mostSelects && pieces > 2 * accesses;
+}
+
 bool admits(const Strategy &strategy, const Web &web, const RegisterLayout &layout) {
   return strategy.registers == Strategy::Registers::any ||
          (strategy.registers == Strategy::Registers::simple && isSimple(web, layout));
@@ -76,30 +93,45 @@ public:
       : module(module), analyses(analyses), options(options) {}
 
   std::vector<Function *> run() {
+    if (none_of(module, hasArrays))
+      return {};
     if (options.place != Place::scratch && options.unoptimised)
       for (Function &function : module)
-        exposePointerVariables(function);
-    if (none_of(module, [&](Function &function) { return !arraysOf(function).empty(); }))
-      return survivors();
+        if (!isDebugged(function))
+          exposePointerVariables(function);
 
     registerRound(false);
     if (options.place != Place::scratch)
       for (Function *kernel : to_vector(make_pointer_range(make_filter_range(module, isKernel))))
         placeInLds(*kernel);
     registerRound(true);
-    for (Function &function : module)
-      for (const Web &web : websOf({&function}, nullptr))
-        explainScratch(web);
-    return survivors();
+
+    std::vector<Function *> functions;
+    for (Function &function : module) {
+      settleTheRest(function);
+      if (changed.count(&function))
+        functions.push_back(&function);
+    }
+    return functions;
   }
 
 private:
-  std::vector<Function *> survivors() const {
-    std::vector<Function *> functions;
-    for (Function &function : module)
-      if (changed.count(&function))
-        functions.push_back(&function);
-    return functions;
+  /// Whether a debugger is to find the variables of `function`, which it can only in scratch.
+  bool isDebugged(const Function &function) const {
+    const DISubprogram *source = function.getSubprogram();
+    return options.unoptimised && options.place == Place::automatic && source &&
+           source->getUnit()->getEmissionKind() == DICompileUnit::FullDebug;
+  }
+
+  /// Explains what stays in scratch, and keeps LLVM from moving it unless LLVM can do better.
+  void settleTheRest(Function &function) {
+    bool suitsLlvm = false;
+    for (const Web &web : websOf({&function}, nullptr)) {
+      explainScratch(web);
+      suitsLlvm |= web.suitsLlvm && options.place != Place::scratch && !isDebugged(function);
+    }
+    if (options.excludeLlvm && !suitsLlvm)
+      forbidPromotion(function);
   }
 
   void noteChange(Function &function) {
@@ -149,10 +181,12 @@ private:
           continue;
         Web web = traceWeb(*array, tree);
         seen.insert_range(make_first_range(web.arrays));
+        if (isDebugged(*function))
+          web.whyNot = "must stay where a debugger finds it";
         uint64_t accesses = 0;
         for (const Access &access : web.accesses)
           accesses += frequencyOf(access);
-        bool needsMemory = web.functions().size() > 1 || !RegisterLayout(web).obstacle.empty();
+        bool needsMemory = web.functions().size() > 1 || !RegisterLayout(web).whyNot.empty();
         ranked.emplace(std::pair(needsMemory, accesses), std::move(web));
       }
     }
@@ -224,7 +258,9 @@ private:
     for (const Web &web : webs) {
       AllocaInst *array = web.arrays.front().first;
       RegisterLayout layout(web);
-      std::string &whyNot = reasons[array].registers = layout.obstacle;
+      std::string &whyNot = reasons[array].registers = layout.whyNot;
+      if (whyNot.empty() && isFragmented(web, layout))
+        whyNot = "would be indexed in too many pieces";
       if (whyNot.empty() && !admits(strategy, web, layout))
         whyNot = "was measured to cost waves or spills there";
       if (!whyNot.empty())
@@ -274,7 +310,7 @@ private:
       if (allowed < budget.bytes)
         budget = {budget.lanes, allowed,
                   formatv("{0} waves allow{1}", waves,
-                          waves < limits.waves.high ? " (registers permit no more waves)" : ""),
+                          waves < limits.waves.high ? " (the kernel reaches no more)" : ""),
                   budget.closed};
     }
     budget.origin = formatv("the {0} that {1}", budget.bytes, budget.origin);
@@ -282,9 +318,9 @@ private:
     return budget;
   }
 
-  static std::string ldsObstacle(const Web &web, const CallTree &tree) {
-    if (!web.obstacle.empty())
-      return "it " + web.obstacle;
+  static std::string whyNotLds(const Web &web, const CallTree &tree) {
+    if (!web.whyNot.empty())
+      return "it " + web.whyNot;
     for (AllocaInst *array : make_first_range(web.arrays))
       if (Function *home = array->getFunction(); tree.ancestorsOf(home).contains(home))
         return nameOf(*home) + " is recursive";
@@ -306,7 +342,7 @@ private:
     std::vector<LdsMove> moves;
     FunctionSet touched;
     for (const Web &web : webs) {
-      std::string whyNot = budget.closed.empty() ? ldsObstacle(web, tree) : budget.closed;
+      std::string whyNot = budget.closed.empty() ? whyNotLds(web, tree) : budget.closed;
       if (whyNot.empty()) {
         unsigned unit = ldsUnitOf(web);
         Arena &pool = pools[unit];
@@ -370,6 +406,8 @@ private:
     else
       text += (why.registers.empty() ? ":" : ": not in registers, as it " + why.registers + ";") +
               " not in LDS, as " + (why.lds.empty() ? "no kernel here calls this copy" : why.lds);
+    if (web.suitsLlvm && options.place != Place::scratch)
+      text += "; LLVM's own promotion may still take it";
     explain<OptimizationRemarkMissed>(arraysPass, "Scratch", locate(web), text);
     if (options.place == Place::lds && !why.lds.empty())
       warn(web.function(), text);

@@ -120,10 +120,12 @@ public:
     return text + " (" + originOf(fact) + ")";
   }
 
-  void write(Function &function) const {
+  bool write(Function &function) const {
     std::optional<Range> range = rangeOf(function);
+    AttributeList before = function.getAttributes();
     if (range && (!isKernel(function) || consulted.contains(&function)))
       function.addFnAttr(attributeName(bound), range->text());
+    return function.getAttributes() != before;
   }
 
 private:
@@ -256,9 +258,11 @@ void warnIfIgnored(Function &function, const Solutions &solved) {
 
 } // namespace
 
-void propagateBounds(Module &module, bool clone) {
+bool propagateBounds(Module &module, bool clone) {
+  size_t functions = module.size();
   if (clone)
     cloneCostlyCallees(module);
+  bool changed = module.size() != functions;
   Solutions solved(module);
   for (Function &function : module) {
     if (function.isDeclaration())
@@ -267,9 +271,10 @@ void propagateBounds(Module &module, bool clone) {
     explain(boundsPass, "Bounds", &function,
             formatv("{0}: waves {1}; workgroup size {2}", nameOf(function),
                     solved.waves.describe(function), solved.groupSize.describe(function)));
-    solved.waves.write(function);
-    solved.groupSize.write(function);
+    changed |= solved.waves.write(function);
+    changed |= solved.groupSize.write(function);
   }
+  return changed;
 }
 
 } // namespace restep::passes

@@ -1,7 +1,9 @@
 #include "compile/passes/call_tree.h"
 
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/Support/Regex.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 using namespace llvm;
@@ -9,13 +11,27 @@ using namespace llvm;
 namespace restep::passes {
 namespace {
 
+/// Whether `instruction` is inline assembly that defines a name, which a copy would define again.
+/// Numbered labels and those made with `%=` may be repeated.
+bool definesName(const Instruction &instruction) {
+  static const Regex definition(
+      R"((^|[:/])[[:blank:]]*\.(macro|equiv)[[:blank:]]|(^|\*/|[0-9}]:[[:blank:]])[[:blank:]]*)"
+      R"(("[^"]*"|([[:alpha:]_.$]|\$\{[0-9]+(:.)?})([[:alnum:]_.$@]|\$\{[0-9]+(:.)?})*))"
+      R"([[:blank:]]*:)",
+      Regex::Newline);
+  const auto *call = dyn_cast<CallBase>(&instruction);
+  return call && call->isInlineAsm() &&
+         definition.match(cast<InlineAsm>(call->getCalledOperand())->getAsmString());
+}
+
 /// Whether a copy of `function`, perhaps with other parameters, can stand in for it.
 bool canCopy(const Function &function) {
   if (function.isDeclaration() || function.isInterposable() || function.isVarArg() ||
       function.hasFnAttribute(Attribute::Naked))
     return false;
   return none_of(function, [](const BasicBlock &block) {
-    return block.hasAddressTaken() || block.getTerminatingMustTailCall();
+    return block.hasAddressTaken() || block.getTerminatingMustTailCall() ||
+           any_of(block, definesName);
   });
 }
 

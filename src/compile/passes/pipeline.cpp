@@ -4,10 +4,13 @@
 // attributor, which would give a shared callee one range before it could be cloned. Arrays are
 // placed last, when unrolling has made all the indices constant that it can.
 
-#include "compile/passes/byte_permutes.h"
 #include "compile/passes/passes.h"
+#include "compile/passes/resources.h"
+#include "compile/passes/workarounds.h"
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
@@ -20,19 +23,21 @@ namespace restep::passes {
 namespace {
 
 struct BoundsPass : PassInfoMixin<BoundsPass> {
-  explicit BoundsPass(bool clone) : clone(clone) {}
+  explicit BoundsPass(bool clone, bool *changed = nullptr) : clone(clone), changed(changed) {}
   static StringRef name() { return boundsPass; }
   static bool isRequired() { return true; }
 
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &) const {
     // clang also gives a plugin the host's half of a HIP program.
-    if (!module.getTargetTriple().isAMDGCN())
+    if (!module.getTargetTriple().isAMDGCN() || !propagateBounds(module, clone))
       return PreservedAnalyses::all();
-    propagateBounds(module, clone);
+    if (changed)
+      *changed = true;
     return PreservedAnalyses::none();
   }
 
   bool clone;
+  bool *changed;
 };
 
 struct ArraysPass : PassInfoMixin<ArraysPass> {
@@ -53,38 +58,54 @@ struct ArraysPass : PassInfoMixin<ArraysPass> {
       for (Function *function : changed)
         tidy.run(*function, perFunction);
     }
-    for (Function &function : module)
-      if (hideOriginsOfBytes(function))
-        changed.push_back(&function);
+    for (Function *function : changed)
+      for (Instruction &instruction : instructions(*function))
+        if (isa<InsertElementInst, ExtractElementInst>(instruction))
+          boundIndex(instruction);
     return changed.empty() ? PreservedAnalyses::all() : PreservedAnalyses::none();
   }
 
   ArrayOptions options;
 };
 
+struct WorkaroundsPass : PassInfoMixin<WorkaroundsPass> {
+  static StringRef name() { return workaroundsPass; }
+  static bool isRequired() { return true; }
+
+  static PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
+    bool changed = function.getParent()->getTargetTriple().isAMDGCN() &&
+                   applyWorkarounds(function, analyses.getResult<UniformityInfoAnalysis>(function));
+    return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
+/// For the plugin, which leaves LLVM's own promotion to the user and cannot reach the back end.
+void addArrayPasses(ModulePassManager &passes, Place place, bool unoptimised) {
+  passes.addPass(ArraysPass({.place = place, .unoptimised = unoptimised, .excludeLlvm = false}));
+  passes.addPass(createModuleToFunctionPassAdaptor(WorkaroundsPass()));
+}
+
 bool parsePass(StringRef name, ModulePassManager &passes, Place place) {
-  auto is = [&](StringRef pass, StringRef parameter) {
-    return name == (pass + "<" + parameter + ">").str();
-  };
-  if (name == boundsPass || is(boundsPass, "clone"))
-    passes.addPass(BoundsPass(name != boundsPass));
-  else if (name == arraysPass)
-    passes.addPass(ArraysPass({place}));
-  else if (is(arraysPass, "auto"))
-    passes.addPass(ArraysPass({Place::automatic}));
-  else if (is(arraysPass, "lds"))
-    passes.addPass(ArraysPass({Place::lds}));
-  else if (is(arraysPass, "scratch"))
-    passes.addPass(ArraysPass({Place::scratch}));
-  else
+  if (name.consume_front(boundsPass)) {
+    if (!name.empty() && name != "<clone>")
+      return false;
+    passes.addPass(BoundsPass(!name.empty()));
+    return true;
+  }
+  const StringMap<Place> places{{"", place},
+                                {"<auto>", Place::automatic},
+                                {"<lds>", Place::lds},
+                                {"<scratch>", Place::scratch}};
+  if (!name.consume_front(arraysPass) || !places.contains(name))
     return false;
+  addArrayPasses(passes, places.at(name), false);
   return true;
 }
 
-void addBoundsToPipelines(PassBuilder &builder) {
+void addBoundsToPipelines(PassBuilder &builder, bool *changed = nullptr) {
   builder.registerOptimizerEarlyEPCallback(
-      [](ModulePassManager &passes, OptimizationLevel level, ThinOrFullLTOPhase) {
-        passes.addPass(BoundsPass(level.getSpeedupLevel() >= 2));
+      [changed](ModulePassManager &passes, OptimizationLevel level, ThinOrFullLTOPhase) {
+        passes.addPass(BoundsPass(level.getSpeedupLevel() >= 2, changed));
       });
 }
 
@@ -122,33 +143,49 @@ void registerPasses(PassBuilder &builder, Place place) {
         // Before a link, calls and LDS variables are still missing.
         if (phase != ThinOrFullLTOPhase::FullLTOPreLink &&
             phase != ThinOrFullLTOPhase::ThinLTOPreLink)
-          passes.addPass(ArraysPass({place, level == OptimizationLevel::O0}));
+          addArrayPasses(passes, place, level == OptimizationLevel::O0);
       });
 }
 
-void optimise(Module &module, TargetMachine &machine, unsigned level, bool stock) {
-  if (level == 0) {
-    if (!stock)
-      propagateBounds(module, false);
-    return;
-  }
+bool optimise(Module &module, TargetMachine &machine, unsigned level, bool asClang) {
+  if (level == 0 && !asClang)
+    return propagateBounds(module, false);
   // As clang sets them.
   PipelineTuningOptions tuning;
   tuning.LoopUnrolling = tuning.LoopInterleaving = level >= 2;
   tuning.LoopVectorization = tuning.SLPVectorization = level >= 2;
+  bool differs = false;
   runPasses(module, machine, tuning, [&](PassBuilder &builder) {
-    if (!stock)
-      addBoundsToPipelines(builder);
-    return builder.buildPerModuleDefaultPipeline(level == 1   ? OptimizationLevel::O1
-                                                 : level == 2 ? OptimizationLevel::O2
-                                                              : OptimizationLevel::O3);
+    if (!asClang) {
+      addBoundsToPipelines(builder, &differs);
+      builder.getPassInstrumentationCallbacks()->registerShouldRunOptionalPassCallback(
+          [&](StringRef pass, Any unit) {
+            if (pass != "AMDGPUPromoteAllocaToVectorPass")
+              return true;
+            differs |= hasArrays(*any_cast<const Function *>(unit));
+            return false;
+          });
+    }
+    return builder.buildPerModuleDefaultPipeline(
+        std::array{OptimizationLevel::O0, OptimizationLevel::O1, OptimizationLevel::O2,
+                   OptimizationLevel::O3}[level]);
   });
+  return differs;
 }
 
 void runArrayPass(Module &module, TargetMachine &machine, const ArrayOptions &options) {
   runPasses(module, machine, {}, [&](PassBuilder &) {
     ModulePassManager passes;
     passes.addPass(ArraysPass(options));
+    passes.addPass(VerifierPass());
+    return passes;
+  });
+}
+
+void runWorkarounds(Module &module, TargetMachine &machine) {
+  runPasses(module, machine, {}, [&](PassBuilder &) {
+    ModulePassManager passes;
+    passes.addPass(createModuleToFunctionPassAdaptor(WorkaroundsPass()));
     return passes;
   });
 }

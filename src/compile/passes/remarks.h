@@ -14,14 +14,18 @@ inline std::string nameOf(const llvm::Function &function) {
   return llvm::demangle(function.getName());
 }
 
-/// clang keeps a callable twin of each OpenCL kernel. Unless that is called, nobody cares about it,
-/// nor about what only it calls.
+/// clang keeps a callable twin of each OpenCL kernel.
+inline bool isTwin(const llvm::Function &function) {
+  return function.getName().starts_with("__clang_ocl_kern_imp_");
+}
+
+/// Unless a twin is called, nobody cares about it, nor about what only it calls.
 inline bool servesOnlyTwins(const llvm::Function &function) {
   llvm::SmallSetVector<const llvm::Function *, 8> callers;
   callers.insert(&function);
   bool twin = false;
   for (size_t next = 0; next < callers.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
-    if (callers[next]->getName().starts_with("__clang_ocl_kern_imp_"))
+    if (isTwin(*callers[next]))
       twin = true;
     else if (!callers[next]->hasLocalLinkage())
       return false;

@@ -15,15 +15,6 @@ namespace {
 
 constexpr Range anyGroupSize{1, 1024};
 
-bool hasFeature(const Function &function, StringRef name) {
-  bool enabled = false;
-  for (StringRef feature :
-       split(function.getFnAttribute("target-features").getValueAsString(), ','))
-    if (!feature.empty() && feature.drop_front() == name)
-      enabled = feature.front() == '+';
-  return enabled;
-}
-
 /// Adds the functions that mention `value`, directly or within a constant.
 void collectUsers(Value &value, FunctionSet &users, SmallPtrSetImpl<Value *> &seen) {
   for (User *user : value.users()) {
@@ -118,7 +109,8 @@ std::optional<Range> writtenRange(const Function &function, Bound bound) {
 
 occupancy::Gpu gpuOf(const Function &function) {
   StringRef name = function.getFnAttribute("target-cpu").getValueAsString();
-  occupancy::Mode mode{hasFeature(function, "wavefrontsize64"), hasFeature(function, "cumode")};
+  occupancy::Mode mode{featureOf(function, "wavefrontsize64") == true,
+                       featureOf(function, "cumode") == true};
   // Code for no GPU in particular has to fit the smallest.
   return occupancy::findGpu(AMDGPU::getArchNameAMDGCN(AMDGPU::parseArchAMDGCN(name)), mode)
       .value_or(*occupancy::findGpu("gfx600"));
@@ -127,6 +119,26 @@ occupancy::Gpu gpuOf(const Function &function) {
 bool isKernel(const Function &function) {
   return !function.isDeclaration() && (function.getCallingConv() == CallingConv::AMDGPU_KERNEL ||
                                        function.getCallingConv() == CallingConv::SPIR_KERNEL);
+}
+
+bool hasArrays(const Function &function) {
+  return !function.empty() && any_of(function.getEntryBlock(), IsaPred<AllocaInst>);
+}
+
+std::optional<bool> featureOf(const Function &function, StringRef name) {
+  std::optional<bool> enabled;
+  for (StringRef feature :
+       split(function.getFnAttribute("target-features").getValueAsString(), ','))
+    if (!feature.empty() && feature.drop_front() == name)
+      enabled = feature.front() == '+';
+  return enabled;
+}
+
+void forbidPromotion(Function &function) {
+  StringRef features = function.getFnAttribute("target-features").getValueAsString();
+  if (!function.isDeclaration())
+    function.addFnAttr("target-features",
+                       features.str() + (features.empty() ? "" : ",") + "-promote-alloca");
 }
 
 LdsUse ldsUseOf(Function &kernel) {

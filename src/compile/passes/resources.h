@@ -9,11 +9,8 @@
 
 #include <llvm/ADT/Twine.h>
 
-#include <vector>
-
 namespace llvm {
 class Function;
-class Instruction;
 } // namespace llvm
 
 namespace restep::passes {
@@ -38,6 +35,11 @@ std::optional<Range> writtenRange(const llvm::Function &function, Bound bound);
 
 occupancy::Gpu gpuOf(const llvm::Function &function);
 bool isKernel(const llvm::Function &function);
+bool hasArrays(const llvm::Function &function);
+/// Whether its "target-features" turn `name` on or off, if they mention it.
+std::optional<bool> featureOf(const llvm::Function &function, llvm::StringRef name);
+/// Keeps LLVM's own promotion away from the arrays of `function`.
+void forbidPromotion(llvm::Function &function);
 
 struct LdsUse {
   uint32_t bytes = 0;

@@ -62,6 +62,14 @@ public:
 
 private:
   unsigned pieceAt(const Spot &spot, unsigned at) const override {
+    unsigned width = widthAt(spot, at);
+    // A lone column has its cells in the order of memory, so a known word moves as one.
+    return spot.stride.step == 0 && width == layout.rowBytes && layout.rows > 1
+               ? 4 - spot.stride.phase(4, at)
+               : width;
+  }
+
+  unsigned widthAt(const Spot &spot, unsigned at) const {
     return layout.columns.at(spot.stride.phase(layout.rowBytes, at));
   }
 
@@ -82,13 +90,15 @@ private:
     Value *index, *shift;
   };
 
-  Cell cellAt(IRBuilderBase &builder, const Spot &spot, unsigned at) const {
-    unsigned width = pieceAt(spot, at), perWord = 4 / width;
-    Cell cell{columns.at(spot.stride.phase(layout.rowBytes, at)), builder.getIntNTy(8 * width),
-              rowOf(builder, spot, at), nullptr};
+  Cell cellAt(IRBuilderBase &builder, const Spot &spot, unsigned at, Type *piece) const {
+    unsigned width = widthAt(spot, at), perWord = 4 / width;
+    Cell cell{columns.at(spot.stride.phase(layout.rowBytes, at)),
+              builder.getIntNTy(piece->getPrimitiveSizeInBits()), rowOf(builder, spot, at),
+              nullptr};
     if (perWord > 1) {
-      cell.shift =
-          builder.CreateShl(builder.CreateAnd(cell.index, perWord - 1), Log2_32(8 * width));
+      if (cell.type->getBitWidth() < 32)
+        cell.shift =
+            builder.CreateShl(builder.CreateAnd(cell.index, perWord - 1), Log2_32(8 * width));
       cell.index = builder.CreateLShr(cell.index, Log2_32(perWord));
     }
     return cell;
@@ -100,7 +110,7 @@ private:
   }
 
   Value *read(IRBuilderBase &builder, const Spot &spot, unsigned at, Type *type) override {
-    Cell cell = cellAt(builder, spot, at);
+    Cell cell = cellAt(builder, spot, at, type);
     Value *value = wordOf(builder, cell);
     if (cell.shift)
       value = builder.CreateTrunc(builder.CreateLShr(value, cell.shift), cell.type);
@@ -108,7 +118,7 @@ private:
   }
 
   void write(IRBuilderBase &builder, const Spot &spot, unsigned at, Value *value) override {
-    Cell cell = cellAt(builder, spot, at);
+    Cell cell = cellAt(builder, spot, at, value->getType());
     // In memory, poison in one byte would not spread to the rest of the word.
     if (!value->getType()->isIntegerTy(32))
       value = builder.CreateFreeze(value);
@@ -184,10 +194,10 @@ private:
 
 } // namespace
 
-RegisterLayout::RegisterLayout(const Web &web) : obstacle(web.obstacle) {
-  if (obstacle.empty() && any_of(web.accesses, std::mem_fn(&Access::loops)))
-    obstacle = "is copied or filled in a loop";
-  if (!obstacle.empty())
+RegisterLayout::RegisterLayout(const Web &web) : whyNot(web.whyNot) {
+  if (whyNot.empty() && any_of(web.accesses, std::mem_fn(&Access::loops)))
+    whyNot = "is copied or filled in a loop";
+  if (!whyNot.empty())
     return;
   int64_t step = 0;
   for (const Access &access : web.accesses)
@@ -195,7 +205,7 @@ RegisterLayout::RegisterLayout(const Web &web) : obstacle(web.obstacle) {
   rowBytes = step ? step : web.bytes;
   rows = divideCeil(web.bytes, rowBytes);
   if (web.bytes > largestRegisterFile) {
-    obstacle = "is larger than the register file";
+    whyNot = "is larger than the register file";
     return;
   }
 
@@ -218,8 +228,8 @@ RegisterLayout::RegisterLayout(const Web &web) : obstacle(web.obstacle) {
     columns[start] = width;
     vgprs += wordsOf(width);
     if (rows * width > longestColumn)
-      obstacle = formatv("has an index that ranges over {0} elements, and {1} is the most", rows,
-                         longestColumn / width);
+      whyNot = formatv("has an index that ranges over {0} elements, and {1} is the most", rows,
+                       longestColumn / width);
   }
 }
 

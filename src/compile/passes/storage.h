@@ -28,7 +28,7 @@ struct RegisterLayout {
   llvm::SmallVector<unsigned> columnsOf(const Access &access) const;
 
   /// Why the web cannot live in registers at all, to follow "it". Empty if it can.
-  std::string obstacle;
+  std::string whyNot;
   unsigned rowBytes = 0, rows = 0;
   /// The width of each column that is used, by its offset in the row.
   std::map<unsigned, unsigned> columns;

@@ -21,7 +21,7 @@ namespace {
 /// No GPU has this much LDS, let alone for one lane.
 constexpr uint64_t largestWeb = 1 << 20;
 /// A longer copy or fill becomes a loop.
-constexpr uint64_t longestUnrolledTransfer = 256;
+constexpr uint64_t longestUnrolledTransfer = 256, mostIndexedPieces = 16;
 
 /// Null in any address space, or undefined.
 bool pointsNowhere(const Value *value) {
@@ -51,6 +51,22 @@ bool isSupported(Type *type, const DataLayout &layout) {
   return supported;
 }
 
+/// The most bytes that `transfer` may move without a loop. At a variable place that is not aligned,
+/// each byte has an index of its own to work out.
+uint64_t longestUnrolled(const MemIntrinsic &transfer) {
+  auto limitAt = [](const Value *pointer, MaybeAlign alignment) {
+    const Value *base = pointer->stripInBoundsConstantOffsets();
+    bool varies =
+        !isa<AllocaInst, Constant>(base) &&
+        is_contained({flatSpace, privateSpace}, base->getType()->getPointerAddressSpace());
+    return varies ? mostIndexedPieces * std::min<uint64_t>(alignment.valueOrOne().value(), 4)
+                  : longestUnrolledTransfer;
+  };
+  uint64_t limit = limitAt(transfer.getRawDest(), transfer.getDestAlign());
+  const auto *copy = dyn_cast<MemTransferInst>(&transfer);
+  return copy ? std::min(limit, limitAt(copy->getRawSource(), copy->getSourceAlign())) : limit;
+}
+
 /// How a copy or fill is done: as one vector, or as a loop over integers.
 Type *transferType(const MemIntrinsic &transfer) {
   Value *length = transfer.getLength();
@@ -58,7 +74,7 @@ Type *transferType(const MemIntrinsic &transfer) {
   unsigned bytes = 1 << std::min(zeros, 2U);
   Type *chunk = Type::getIntNTy(transfer.getContext(), 8 * bytes);
   auto *known = dyn_cast<ConstantInt>(length);
-  if (!known || known->isZero() || known->getValue().ugt(longestUnrolledTransfer))
+  if (!known || known->isZero() || known->getValue().ugt(longestUnrolled(transfer)))
     return chunk;
   return FixedVectorType::get(chunk, known->getZExtValue() / bytes);
 }
@@ -131,15 +147,20 @@ public:
       for (Use &use : pointer->uses())
         followUse(use);
     }
-    if (web.obstacle.empty())
+    if (web.whyNot.empty())
       findStrides();
     return std::move(web);
   }
 
 private:
-  void block(const std::string &obstacle) {
-    if (web.obstacle.empty())
-      web.obstacle = obstacle;
+  void block(const std::string &reason) {
+    if (web.whyNot.empty())
+      web.whyNot = reason;
+  }
+
+  void leaveToLlvm(const std::string &reason) {
+    web.suitsLlvm = true;
+    block(reason);
   }
 
   void add(Value *pointer) {
@@ -151,7 +172,7 @@ private:
     if (!derived)
       block("is mixed with a pointer that may lead elsewhere");
     else if (!type->isPointerTy())
-      block("is used through a vector of pointers");
+      leaveToLlvm("is used through a vector of pointers");
     else if (!is_contained({flatSpace, privateSpace}, type->getPointerAddressSpace()))
       block("is cast to another address space");
     else if (web.pointers.try_emplace(pointer).second)
@@ -193,6 +214,8 @@ private:
     unsigned alignment = std::min<uint64_t>(array.getAlign().value(), 4);
     uint32_t start = alignTo(web.bytes, alignment);
     web.arrays[&array] = start;
+    if (featureOf(*array.getFunction(), "promote-alloca") == false)
+      block("is in a function with -promote-alloca");
     if (!array.isStaticAlloca() || !size || size->isScalable())
       return block("is allocated at run time");
     if (*size > largestWeb || start + *size > largestWeb)
@@ -206,8 +229,12 @@ private:
     if (isa<GetElementPtrInst, PHINode, SelectInst>(user) || isAlias(user))
       return add(user);
     web.users.insert(user);
+    if (user->isVolatile() && isa<MemIntrinsic>(user))
+      return leaveToLlvm("is copied or filled as volatile");
     if (user->isVolatile())
       return block("is accessed as volatile");
+    if (isa<InsertElementInst>(user))
+      return leaveToLlvm("is used through a vector of pointers");
     if (isa<LoadInst>(user))
       return addAccess(use, user->getType(), true);
     if (isa<StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(user)) {

@@ -48,7 +48,9 @@ struct Web {
   llvm::SetVector<llvm::Instruction *> users;
   std::vector<Access> accesses;
   /// The first use that keeps the arrays in scratch, to follow "it". Empty if there is none.
-  std::string obstacle;
+  std::string whyNot;
+  /// It has a use that LLVM's own promotion may follow, and ours does not.
+  bool suitsLlvm = false;
 
   llvm::Function &function() const { return *arrays.front().first->getFunction(); }
   /// Those that hold any of its pointers.

@@ -9,6 +9,7 @@
 #include <llvm/Support/ConvertUTF.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
+#include <llvm/Support/Regex.h>
 
 namespace restep::toolchain {
 namespace {
@@ -46,9 +47,10 @@ void replaceAll(std::string &text, StringRef from, StringRef to) {
 /// Some of clang's flags are options for LLVM itself, which the passes that run later must see.
 struct SortedFlags {
   Arguments forLlvm, forClangOnly;
+  unsigned dwarfVersion = 0; ///< For the assembler.
 };
 
-SortedFlags sortFlags(ArrayRef<std::string> flags) {
+SortedFlags sortFlags(ArrayRef<std::string> flags, bool forAssembly) {
   SortedFlags sorted;
   while (!flags.empty()) {
     StringRef flag = flags.consume_front();
@@ -56,6 +58,10 @@ SortedFlags sortFlags(ArrayRef<std::string> flags) {
       sorted.forLlvm.push_back(flags.consume_front());
     else if (flag.consume_front("-mllvm="))
       sorted.forLlvm.push_back(flag.str());
+    else if (forAssembly && llvm::Regex("^-g(dwarf(-[2-5])?|gdb|lldb|[0-3])?$").match(flag))
+      sorted.dwarfVersion = flag == "-g0"                    ? 0
+                            : flag.consume_front("-gdwarf-") ? flag.front() - '0'
+                                                             : 5;
     else
       sorted.forClangOnly.push_back(flag.str());
   }
@@ -93,7 +99,7 @@ Error Build::prepare() {
   if (StringRef(source).trim().empty())
     messages += request.path + ": warning: the file is empty\n";
   if (!hasFrontEnd() && request.language != "asm-cpp") {
-    for (const std::string &flag : sortFlags(request.clangFlags).forClangOnly)
+    for (const std::string &flag : sortFlags(request.clangFlags, isAssembly()).forClangOnly)
       messages += llvm::formatv(
           "{0}: warning: '{1}' is ignored, as clang does not read this file\n", request.path, flag);
     return Error::success();
@@ -198,15 +204,18 @@ Error Build::runClang(bool locations) {
   return Error::success();
 }
 
-Expected<std::string> Build::runCompiler(Arguments arguments, std::string &said) const {
+Expected<std::string> Build::runCompiler(Arguments arguments, std::string &said,
+                                         bool *crashed) const {
   TRY_ASSIGN(MemoryFile input, MemoryFile::create(prepared));
   const Target &target = request.target;
   llvm::append_values(arguments, input.path(), "--restep-name=" + request.path,
                       "--restep-gpu=" + target.processor, "--restep-triple=" + target.triple,
                       "--restep-features=" + llvm::join(target.features, ","),
                       "--restep-level=" + std::to_string(request.level));
+  SortedFlags flags = sortFlags(request.clangFlags, isAssembly());
   if (isAssembly())
-    arguments.emplace_back("--restep-assemble");
+    llvm::append_values(arguments, "--restep-assemble",
+                        "--restep-dwarf=" + std::to_string(flags.dwarfVersion));
   for (const std::string &folder : request.includeFolders)
     arguments.push_back("--restep-include=" + folder);
   arguments.push_back("--restep-include=" + llvm::sys::path::parent_path(request.path).str());
@@ -216,40 +225,66 @@ Expected<std::string> Build::runCompiler(Arguments arguments, std::string &said)
   // A HIP file is a whole program unless it is to be linked with others.
   if (request.language == "hip" && !llvm::is_contained(request.clangFlags, "-fgpu-rdc"))
     arguments.emplace_back("--amdgpu-internalize-symbols");
-  llvm::append_range(arguments, sortFlags(request.clangFlags).forLlvm);
+  llvm::append_range(arguments, flags.forLlvm);
 
-  Expected<std::string> output = run(Tool::compiler, arguments, said);
+  Expected<std::string> output = run(Tool::compiler, arguments, said, crashed);
   if (!output)
     return within(request.path, output.takeError());
   return output;
 }
 
+/// A crash does not tell whose code caused it, so each is then tried alone.
+Expected<std::string> Build::tryCandidates(StringRef emit, std::string &said) {
+  // What the user has placed is not judged, nor is the bare effect of the passes on the IR.
+  bool judged = request.place == "auto" && (request.level > 0 || emit != "llvm");
+  Arguments order = judged ? Arguments{"both", "clang", "ours"} : Arguments{"ours", "clang"};
+  std::string firstFailure;
+  for (StringRef candidates : order) {
+    TRY_ASSIGN(MemoryFile remarks, MemoryFile::create());
+    bool crashed = false;
+    said.clear();
+    Expected<std::string> output = runCompiler(
+        {"--restep-emit=" + emit.str(), "--restep-place=" + request.place,
+         "--restep-remarks=" + remarks.path(), "--restep-candidates=" + candidates.str()},
+        said, &crashed);
+    if (crashed && !isAssembly() && candidates != order.back()) {
+      std::string cause = takeFailure(output.takeError()).cause;
+      if (firstFailure.empty())
+        firstFailure = said.empty() ? cause : StringRef(said).trim().split('\n').first.str();
+      continue;
+    }
+    if (!output)
+      return output;
+    TRY_ASSIGN(explanation, remarks.read());
+    if (candidates == "clang") {
+      std::string line = "clang's result is kept, as ours crashes: " + firstFailure + "\n";
+      explanation += line;
+      said += judged ? "" : request.path + ": warning: " + line;
+    }
+    return output;
+  }
+  llvm_unreachable("the last candidate ends the loop");
+}
+
 Expected<std::string> Build::compile(StringRef emit) {
   if (emit == "llvm" && isAssembly())
     return within(request.path, badInput("assembly cannot be turned into LLVM IR"));
-  TRY_ASSIGN(MemoryFile remarks, MemoryFile::create());
-  Arguments arguments{"--restep-emit=" + emit.str(), "--restep-place=" + request.place,
-                      "--restep-remarks=" + remarks.path()};
   std::string said;
-  Expected<std::string> output = runCompiler(arguments, said);
+  Expected<std::string> output = tryCandidates(emit, said);
   if (!output && hasFrontEnd() && !request.explain) {
     // Lines cost time, so they are recorded only now that there is an error to place.
     std::string earlier = messages;
     llvm::consumeError(runClang(true));
     messages = earlier;
-    said.clear();
-    llvm::consumeError(runCompiler(arguments, said).takeError());
+    llvm::consumeError(tryCandidates(emit, said).takeError());
   }
   messages += said;
-  if (!output)
-    return output;
-  TRY_ASSIGN(explanation, remarks.read());
   return output;
 }
 
 Expected<std::string> Build::compileStock() {
   std::string said;
-  Expected<std::string> output = runCompiler({"--restep-stock"}, said);
+  Expected<std::string> output = runCompiler({"--restep-candidates=stock"}, said);
   if (!output && !said.empty()) {
     llvm::consumeError(output.takeError());
     return badInput("{0}", StringRef(said).split('\n').first);

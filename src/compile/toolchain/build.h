@@ -33,7 +33,7 @@ public:
   /// Reads the source, and takes it as far as IR or plain assembly.
   Error prepare();
 
-  /// `emit` is "obj", "asm" or "llvm".
+  /// `emit` is "exe", for an object that is to be linked alone, "obj", "asm" or "llvm".
   Expected<std::string> compile(StringRef emit);
   /// An object, as LLVM makes it without our passes. Its warnings are dropped.
   Expected<std::string> compileStock();
@@ -49,7 +49,9 @@ private:
   bool lacksWorkItemFunctions() const;
   std::vector<std::string> languageFlags() const;
   Error runClang(bool locations);
-  Expected<std::string> runCompiler(std::vector<std::string> arguments, std::string &said) const;
+  Expected<std::string> runCompiler(std::vector<std::string> arguments, std::string &said,
+                                    bool *crashed = nullptr) const;
+  Expected<std::string> tryCandidates(StringRef emit, std::string &said);
 
   Request request;
   std::string &messages;

@@ -26,7 +26,8 @@ private:
 enum class Tool { clang, compiler, linker };
 
 /// Returns the tool's standard output, and adds its standard error to `messages` even if it fails.
-Expected<std::string> run(Tool tool, std::vector<std::string> arguments, std::string &messages);
+Expected<std::string> run(Tool tool, ArrayRef<std::string> arguments, std::string &messages,
+                          bool *crashed = nullptr);
 
 /// Whether clang will find ROCm's device libraries without being told where they are.
 bool isRocmInstalled();

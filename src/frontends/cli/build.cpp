@@ -101,10 +101,8 @@ class BuildCommand : public Command {
 
   Expected<std::string> make(toolchain::Build &build) const {
     TRY(build.prepare());
-    if (emit != "exe")
-      return build.compile(emit);
-    TRY_ASSIGN(std::string object, build.compile("obj"));
-    return build.link(object);
+    TRY_ASSIGN(std::string compiled, build.compile(emit));
+    return emit == "exe" ? build.link(compiled) : compiled;
   }
 
   Error compare(toolchain::Build &build, std::string object, llvm::raw_ostream &out) const {

@@ -9,6 +9,7 @@
 #define ROLLED _Pragma("nounroll")
 
 // `seed` differs in each lane, and `n` is the same in all.
+#ifdef __AMDGPU__
 #define KERNEL(name)                                                                               \
   static inline __attribute__((always_inline)) uint name##_lane(uint seed, uint n);                \
   kernel __attribute__((GROUP)) void name(global uint *out, global uint *tickets, uint n) {        \
@@ -16,11 +17,15 @@
     out[lane] = name##_lane(lane * 2654435761u + 1, n);                                            \
   }                                                                                                \
   static inline __attribute__((always_inline)) uint name##_lane(uint seed, uint n)
-
-#define NEXT ((seed = seed * 1664525u + 1013904223u) >> 8)
-
 // Other waves run here, and overwrite whatever they share with this one by mistake.
 #define MEET __builtin_amdgcn_s_barrier()
+#else
+// On the host, a kernel is the work of one lane.
+#define KERNEL(name) uint name(uint seed, uint n)
+#define MEET
+#endif
+
+#define NEXT ((seed = seed * 1664525u + 1013904223u) >> 8)
 
 #define FILL(a, size)                                                                              \
   for (uint i = 0; i < (size); ++i)                                                                \
