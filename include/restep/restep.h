@@ -1,8 +1,8 @@
 /* restep: makes GPU code that was compiled for the B0 stepping of gfx1250 right on A0.
  *
- * The functions work on bytes in memory: a code object, or any container that the command line
- * takes. They may be called from any number of threads. They print nothing, touch no file, read no
- * environment variable, and neither throw nor abort.
+ * The functions take a code object, or any container that the command line takes: as bytes in
+ * memory or, with _path, as a file or a folder. They may be called from any number of threads. They
+ * print nothing, and neither throw nor abort.
  *
  *   restep_result *result;
  *   if (restep_rewrite(bytes, size, NULL, &result) == RESTEP_OK)
@@ -36,22 +36,29 @@ enum { RESTEP_LAYOUT_AUTO = 0, RESTEP_LAYOUT_RELOCATE = 1, RESTEP_LAYOUT_PRESERV
 enum { RESTEP_E5M3_MAGNITUDE = 0, RESTEP_E5M3_CLAMP = 1 };
 enum {
   /* restep_check lists every site, and not only how many each function has. */
-  RESTEP_LIST_SITES = 1
+  RESTEP_LIST_SITES = 1,
+  /* As the flags of the command line. */
+  RESTEP_CAUTIOUS = 2,
+  RESTEP_NO_VERIFY = 4,
+  RESTEP_STRICT = 8,       /* For paths. */
+  RESTEP_FOLLOW_LINKS = 16 /* For paths. */
 };
 #define RESTEP_ALL_CORES UINT32_MAX
 
 /* Zero is the default of every field, so start from RESTEP_OPTIONS_INIT. Later versions add fields
  * at the end. An older library accepts them as long as they are zero. */
 typedef struct restep_options {
-  size_t size;        /* sizeof(restep_options) */
-  uint32_t layout;    /* RESTEP_LAYOUT_... */
-  uint32_t e5m3;      /* RESTEP_E5M3_... */
-  uint32_t jobs;      /* The most threads to use. With 0 or 1, none is started. */
-  uint32_t flags;     /* RESTEP_LIST_SITES */
-  const char *enable; /* Optional rules to apply, by name and separated by commas. */
+  size_t size;                 /* sizeof(restep_options) */
+  uint32_t layout;             /* RESTEP_LAYOUT_... */
+  uint32_t e5m3;               /* RESTEP_E5M3_... */
+  uint32_t jobs;               /* The most threads to use. With 0 or 1, none is started. */
+  uint32_t flags;              /* RESTEP_LIST_SITES and the like */
+  const char *enable;          /* Optional rules to apply, by name and separated by commas. */
+  const char *const *excludes; /* For paths: shell patterns to skip, and then null. */
+  const char *keep_originals;  /* For a rewrite in place: the folder for `restep undo`. */
 } restep_options;
 
-#define RESTEP_OPTIONS_INIT {sizeof(restep_options), 0, 0, 0, 0, NULL}
+#define RESTEP_OPTIONS_INIT {sizeof(restep_options), 0, 0, 0, 0, NULL, NULL, NULL}
 
 typedef enum restep_item_kind {
   RESTEP_ITEM_SITES = 0,      /* What A0 would get wrong in the input. */
@@ -72,6 +79,7 @@ typedef struct restep_item {
   const char *rule;
   uint64_t count; /* Of sites. */
   const char *text;
+  const char *path; /* Of the file, for the functions that take paths. */
 } restep_item;
 
 /* Only the library makes results and items, so later versions may add fields at their ends. */
@@ -89,7 +97,39 @@ typedef struct restep_result {
   size_t item_count;
   /* What the command line prints with --json. Empty if the call ended before it read the input. */
   const char *json;
+  uint64_t steps; /* The wave instructions that restep_run executed. */
 } restep_result;
+
+enum {
+  RESTEP_ARGUMENT_VALUE = 0,        /* These bytes. */
+  RESTEP_ARGUMENT_BUFFER = 1,       /* A pointer. The bytes are updated if the kernel ends. */
+  RESTEP_ARGUMENT_CONST_BUFFER = 2, /* A pointer to bytes that the kernel must not change. */
+  /* These two take the size of their parameter. */
+  RESTEP_ARGUMENT_INTEGER = 3, /* Signed and little-endian, of any size. */
+  RESTEP_ARGUMENT_FLOAT = 4    /* A double. */
+};
+
+typedef struct restep_argument {
+  uint32_t kind; /* RESTEP_ARGUMENT_... */
+  void *data;
+  size_t size;
+} restep_argument;
+
+enum { RESTEP_STEPPING_B0 = 0, RESTEP_STEPPING_A0 = 1 };
+
+/* Zero is the default of every field after `kernel`. It grows as restep_options does. */
+typedef struct restep_launch {
+  size_t size;        /* sizeof(restep_launch) */
+  const char *kernel; /* Its symbol or C++ name. */
+  const restep_argument *arguments;
+  size_t argument_count;
+  uint32_t grid[3], block[3], cluster[3]; /* In workgroups, work-items and workgroups. */
+  uint32_t lds_bytes;                     /* Beyond what the kernel declares. */
+  uint32_t stepping;                      /* RESTEP_STEPPING_... */
+  uint32_t e5m3;                          /* RESTEP_E5M3_... */
+  uint64_t max_steps;
+  uint64_t object; /* From 1, where several objects of the input have the kernel. */
+} restep_launch;
 
 /* `options` may be null for the defaults. `result` may be null if the status is enough. Otherwise
  * `*result` is always set, even when memory runs out. It does not refer to the inputs, and is yours
@@ -99,6 +139,7 @@ typedef struct restep_result {
 restep_status restep_check(const void *input, size_t size, const restep_options *options,
                            restep_result **result);
 
+/* An output that the verifier finds to differ is RESTEP_FINDING, and is not returned. */
 restep_status restep_rewrite(const void *input, size_t size, const restep_options *options,
                              restep_result **result);
 
@@ -107,10 +148,22 @@ restep_status restep_verify(const void *input, size_t input_size, const void *ou
                             size_t output_size, const restep_options *options,
                             restep_result **result);
 
+/* The same three for files and folders. With a null `output`, the rewrite is in place. */
+restep_status restep_check_path(const char *input, const restep_options *options,
+                                restep_result **result);
+restep_status restep_rewrite_path(const char *input, const char *output,
+                                  const restep_options *options, restep_result **result);
+restep_status restep_verify_path(const char *input, const char *output,
+                                 const restep_options *options, restep_result **result);
+
+/* Runs a kernel on the emulator. A fault is RESTEP_FINDING, and `max_steps` RESTEP_REFUSED. */
+restep_status restep_run(const void *input, size_t size, const restep_launch *launch,
+                         restep_result **result);
+
 /* Does nothing with null. */
 void restep_free(restep_result *result);
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 const char *restep_version(void);
 
 #pragma GCC visibility pop

@@ -65,11 +65,13 @@ template <Error (*run)(edit::Pass &, const errata::Errata &)> Error withErrata(S
 }
 
 template <Rule rule> Error passOf(State &state) {
-  return state.options.rules.has(rule) ? forEachFunction(state, state.policy.erratumFor(rule).pass)
-                                       : Error::success();
+  auto *pass = state.policy.erratumFor(rule).pass;
+  return pass && state.options.rules.has(rule) ? forEachFunction(state, pass) : Error::success();
 }
 
-Error clearReuseHints(State &state) { return forEachFunction(state, edit::clearStaleReuseHints); }
+template <Error (*run)(edit::Pass &)> Error edits(State &state) {
+  return forEachFunction(state, run);
+}
 
 Error declareResources(State &state) {
   return state.headrooms->declare(state.needs, *state.changes, state.result.findings.warnings);
@@ -100,11 +102,14 @@ constexpr Stage stages[] = {
     {"functions", groupFunctions},
     {"modes", solveModes},
     {"find-sites", withErrata<errata::findSites>},
+    {"tensor-mask", passOf<Rule::tensorMask>, Stage::toRewrite},
     {"replace", withErrata<errata::replaceSites>, Stage::toRewrite},
     {"wmma-spacing", passOf<Rule::wmmaSpacing>},
     {"wmma-completion", passOf<Rule::wmmaCompletion>},
-    {"reuse-hints", clearReuseHints, Stage::toRewrite},
+    {"reuse-hints", edits<edit::clearStaleReuseHints>, Stage::toRewrite},
     {"setreg-mode", passOf<Rule::setregMode>, Stage::toRewrite},
+    {"followers", edits<edit::keepFollowersSafe>, Stage::toRewrite},
+    {"clause", passOf<Rule::clause>},
     {"findings", summarise},
     {"layout", chooseLayout, Stage::ifUnsafe},
     {"resources", declareResources, Stage::ifUnsafe},

@@ -174,6 +174,12 @@ Pos Program::onlyPrevious(Pos at) const {
   return text.starts.previous(graph[block].begin, at);
 }
 
+bool Program::startsWave(Pos at) const {
+  BlockId id = graph.blockStarting(at);
+  return id != noBlock && graph[id].startsKernel && !graph[id].isCalled && !graph[id].isOpen &&
+         graph.predecessors[id].empty() && !mayLandAt(at);
+}
+
 Owner Program::ownerOf(Pos at) const {
   const Function &function = functionAt(at);
   Owner owner{function.begin, graph[function.endBlock - 1].end};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rewriter/addresses/pc_reads.h"
+#include "rewriter/dataflow/first_accesses.h"
 #include "rewriter/dataflow/modes.h"
 
 namespace restep::analysis {
@@ -31,7 +32,10 @@ public:
                    unsigned jobs);
   void resolveJumps(unsigned jobs);
   void groupFunctions(unsigned jobs) { functions = findFunctions(text, pcReads, graph, jobs); }
-  void solveModes(unsigned jobs) { modes.solve(text, graph, functions, jobs); }
+  void solveModes(unsigned jobs) {
+    modes.solve(text, graph, functions, jobs);
+    firstAccesses.find(text, graph);
+  }
 
   /// The instruction at `at`, with the banks in force there.
   isa::Inst decode(Pos at) const { return text.decode(at, modes.before(at).banks); }
@@ -57,6 +61,8 @@ public:
   bool mayLandAt(Pos at) const { return functionAt(at).hasComputedJump; }
   /// The instruction that always executes just before the one at `at`, or noPos.
   Pos onlyPrevious(Pos at) const;
+  /// Whether it is a kernel's first instruction, and nothing else leads there.
+  bool startsWave(Pos at) const;
 
   Owner ownerOf(Pos at) const;
   std::string nameOf(const Owner &owner) const;
@@ -71,6 +77,7 @@ public:
   Graph graph;
   Functions functions;
   ModeFlow modes;
+  FirstAccesses firstAccesses;
   /// Unset if every jump goes to a proved target, an open block or a return point.
   std::optional<Immovable> immovable;
   /// Some words among the code may be data.

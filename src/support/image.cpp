@@ -1,5 +1,6 @@
 #include "support/image.h"
 
+#include "support/large_vector.h"
 #include "support/parallel.h"
 
 #include <llvm/Support/MathExtras.h>
@@ -99,6 +100,15 @@ ByteVector Image::toBytes(unsigned jobs) const {
   parallelDo(parts.size(), jobs,
              [&](size_t index, unsigned) { parts[index].copyTo(&bytes[parts[index].offset]); });
   return bytes;
+}
+
+Bytes Image::flatten(unsigned jobs) {
+  auto whole = std::make_shared<ZeroedArray<uint8_t>>(total);
+  parallelDo(parts.size(), jobs, [&](size_t index, unsigned) {
+    parts[index].copyTo(whole->data() + parts[index].offset);
+  });
+  parts.assign(total ? 1 : 0, {0, total, whole->data(), [whole](auto) {}});
+  return {whole->data(), total};
 }
 
 ByteVector Image::read(uint64_t offset, uint64_t size) const {

@@ -38,6 +38,8 @@ public:
   uint64_t size() const { return total; }
   Error writeTo(Sink sink, unsigned jobs) const;
   ByteVector toBytes(unsigned jobs = 1) const;
+  /// Makes all of it now, and from then on holds only those bytes.
+  Bytes flatten(unsigned jobs);
   /// Makes only the parts that hold these bytes. It is shorter where the image ends.
   ByteVector read(uint64_t offset, uint64_t size) const;
 

@@ -144,7 +144,7 @@ void printLoops(llvm::raw_ostream &out, const driver::Reports<FileLoops> &report
         << ": each workgroup of a cluster loads for itself, which the cycles leave out.\n";
   if (skipped)
     out << "Not modelled, as too long for their number: " << counted(skipped, "loop") << ".\n";
-  printUnexamined(out, outcomesOf(reports));
+  printLeftOut(out, reports);
 }
 
 void writeLoopsJson(llvm::raw_ostream &out, const driver::Reports<FileLoops> &reports) {

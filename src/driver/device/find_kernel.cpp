@@ -116,7 +116,7 @@ private:
   std::vector<Match> matches;
 };
 
-Error readArgumentNames(FoundKernel &found) {
+Error readParameters(FoundKernel &found) {
   TRY_ASSIGN(object::CodeObject object, object::CodeObject::parse(found.object));
   if (object.relocatable)
     return badInput("a relocatable object cannot be loaded: link it with ld.lld -shared first");
@@ -126,7 +126,7 @@ Error readArgumentNames(FoundKernel &found) {
   TRY_ASSIGN(std::vector<object::KernelArgument> arguments, object::argumentsOf(*kernel->metadata));
   for (const object::KernelArgument &argument : arguments)
     if (!argument.valueKind.starts_with("hidden_"))
-      found.argumentNames.push_back(argument.name.str());
+      found.parameters.push_back(argument);
   return Error::success();
 }
 
@@ -137,7 +137,7 @@ Expected<FoundKernel> findKernel(Bytes file, StringRef name, std::optional<uint6
   auto visit = [&](const containers::FoundObject &found) { return search.visit(found); };
   TRY(containers::forEachObject(file, visit).takeError());
   TRY_ASSIGN(FoundKernel found, search.choose(choice));
-  TRY(within(found.location, readArgumentNames(found)));
+  TRY(within(found.location, readParameters(found)));
   return found;
 }
 

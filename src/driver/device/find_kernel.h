@@ -1,8 +1,7 @@
 // Finding a kernel in a file of any format, by whichever of its names the user knows.
 #pragma once
 
-#include "support/bytes.h"
-#include "support/error.h"
+#include "formats/elf/kernel.h"
 
 namespace restep::device {
 
@@ -10,7 +9,8 @@ struct FoundKernel {
   ByteVector object;
   std::string location; ///< Of the object in the file; empty if it is the file.
   std::string symbol;
-  std::vector<std::string> argumentNames; ///< Of the explicit ones; empty where there is none.
+  /// The explicit ones, if there is metadata. They refer to `object`.
+  std::vector<object::KernelArgument> parameters;
 };
 
 /// `name` is the symbol or, failing that, a C++ name with or without its parameters and template

@@ -1,1 +1,1 @@
-restep_library(driver restep_containers restep_rewriter restep_verify restep_support)
+restep_library(driver restep_checked restep_containers restep_rewriter restep_verify restep_support)

@@ -38,8 +38,8 @@ Expected<ObjectReport> rewriteOne(const FoundObject &object, const Options &opti
                     "back; run the program under 'restep exec', which rewrites it as it loads");
     return report;
   }
-  TRY_ASSIGN(rewrite::Rewritten result,
-             rewrite::rewriteObject(object.bytes, optionsFor(object, options)));
+  TRY_ASSIGN(Checked result,
+             rewriteChecked(object.bytes, optionsFor(object, options), options.verifies));
   std::vector<LoopSample> samples;
   if (result.output && options.sampleLoops)
     samples = options.sampleLoops(object.bytes, result);
@@ -47,6 +47,7 @@ Expected<ObjectReport> rewriteOne(const FoundObject &object, const Options &opti
   if (result.output) {
     report.loopSamples = std::move(samples);
     report.costs = std::move(result.costs);
+    report.verified = result.verified;
     report.newSize = result.output->size();
     if (options.keepAddresses)
       report.addresses = std::move(result.addresses);
@@ -97,6 +98,10 @@ RewrittenFile rewriteBytes(const Input &input, const Options &options) {
   if (!file.report.failures.empty())
     file.output.reset();
   file.report.rewritten = file.output.has_value();
+  file.report.verified = file.output ? Verified::fully : Verified::no;
+  for (const ObjectReport &object : file.report.objects)
+    if (object.costs)
+      file.report.verified = std::min(file.report.verified, object.verified);
   if (file.output && input.wantsHash)
     file.report.outputSha256 = packages::sha256Of(*file.output);
   return file;

@@ -1,8 +1,7 @@
 // Checking and rewriting the bytes of one file, whatever container it is.
 //
 // Both functions are thread-safe, print nothing, and give the same answer for any number of jobs.
-// Bad input and refusals come back in FileReport::failures. Verifying is in driver/verify.h, so
-// that a program that only rewrites links no disassembler.
+// Bad input and refusals come back in FileReport::failures.
 #pragma once
 
 #include "driver/files/results.h"
@@ -25,6 +24,8 @@ struct Input {
 struct Options {
   /// `rewrite.jobs` is for the whole file.
   rewrite::Options rewrite;
+  /// See rewriteChecked().
+  bool verifies = true;
   /// Fill ObjectReport::addresses.
   bool keepAddresses = false;
   /// Fills ObjectReport::siteTexts. The caller brings it, since it needs a disassembler.

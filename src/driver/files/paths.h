@@ -1,6 +1,7 @@
 // Checking and rewriting files and whole trees on disk. Nothing here prints.
 #pragma once
 
+#include "checker/verify/verify.h"
 #include "driver/files/tree.h"
 
 namespace restep::driver {
@@ -15,8 +16,8 @@ struct RewriteRequest {
   std::string originalsFolder;       ///< In place only. Empty: keep no originals.
   /// For a copy of a tree: also remove from it what restep did not put there.
   bool deleteExtra = false;
-  /// Write nothing that the verifier does not find to be the same.
-  bool verify = false;
+  /// If set, write nothing that `restep verify` does not find to be the same with it.
+  const verify::Solver *solver = nullptr;
 };
 
 /// Each file is replaced in one step, or not at all. An error means that no file was tried.

@@ -1,6 +1,7 @@
 // What checking or rewriting a whole file found. Nothing here refers to the file's bytes.
 #pragma once
 
+#include "driver/checked/checked.h"
 #include "driver/files/coverage.h"
 #include "driver/files/loop_code.h"
 #include "formats/elf/address_map.h"
@@ -32,6 +33,7 @@ struct ObjectReport {
   /// Set if the object was rewritten.
   std::optional<rewrite::Costs> costs;
   uint64_t newSize = 0;
+  Verified verified = Verified::no;
   object::AddressMap addresses;        ///< Only with Options::keepAddresses.
   std::vector<LoopSample> loopSamples; ///< Only with Options::sampleLoops.
 };
@@ -81,8 +83,8 @@ struct FileReport : FileOutcome {
   std::vector<ObjectReport> objects;
   bool isAssembly = false; ///< Its one object was assembled in order to check it.
   bool rewritten = false;
-  std::string outputSha256; ///< Only with Input::wantsHash.
-  bool verified = false;    ///< The verifier found no difference in the output.
+  std::string outputSha256;         ///< Only with Input::wantsHash.
+  Verified verified = Verified::no; ///< The least of its objects, or more with `--verify`.
 };
 
 /// Why `--strict` fails the run, if it does.

@@ -36,7 +36,7 @@ public:
       addFailure(report, checkCompanions(file.sources[0], input.bytes, inTree || !request.output));
     else if (!inTree)
       noteDatabaseLog(file.sources[0], input.bytes, report);
-    if (file.contents && report.failures.empty() && request.verify)
+    if (file.contents && report.failures.empty() && request.solver)
       return verifyOutput(input);
     return Error::success();
   }
@@ -46,13 +46,14 @@ private:
     TRY_ASSIGN(std::shared_ptr<Spool> written, Spool::of(*file.contents));
     file.contents.reset();
     input.wantsHash = false;
-    VerifiedFile verified = verifyBytes(input, written->bytes(),
-                                        {options.rewrite.e5m3, options.rewrite.jobs}, options.gate);
+    VerifiedFile verified =
+        verifyBytes(input, written->bytes(),
+                    {options.rewrite.e5m3, options.rewrite.jobs, request.solver}, options.gate);
     llvm::append_range(report.failures, verified.failures);
     for (const VerifiedObject &object : verified.objects)
       if (object.result.verdict != verify::Verdict::same)
         addFailure(report, failureOf(object));
-    report.verified = report.failures.empty();
+    report.verified = report.failures.empty() ? Verified::fully : Verified::no;
     file.contents = imageOf(written);
     return Error::success();
   }

@@ -218,7 +218,9 @@ void writeRewriteJson(llvm::raw_ostream &out, ArrayRef<FileReport> files,
                       const driver::Coverage &coverage) {
   writeFiles(out, "rewrite", files, coverage, [](Json &json, const FileReport &file) {
     json.attribute("outcome", rewriteOutcome(file));
-    json.attribute("verified", file.verified);
+    constexpr StringRef levels[] = {"none", "undecided", "without-solver", "full"};
+    json.attribute("verified", file.rewritten && file.verified >= driver::Verified::withoutSolver);
+    json.attribute("verification", levels[file.rewritten ? static_cast<size_t>(file.verified) : 0]);
     if (file.rewritten && !file.outputSha256.empty())
       json.attribute("output_sha256", file.outputSha256);
   });

@@ -120,6 +120,11 @@ struct Totals {
   int64_t instructions = 0;
 };
 
+StringRef wordsFor(driver::Verified level) {
+  constexpr StringRef words[] = {"", "", "verified without the solver", "verified"};
+  return words[static_cast<size_t>(level)];
+}
+
 void printRewrittenFile(llvm::raw_ostream &out, const FileReport &file, bool all) {
   Totals totals;
   totals.add(file);
@@ -127,7 +132,8 @@ void printRewrittenFile(llvm::raw_ostream &out, const FileReport &file, bool all
   if (totals.objects > 1)
     out << " in " << counted(totals.objects, "object");
   out << " with " << signedNumber(totals.instructions) << " instructions, " << totals.layout()
-      << " layout" << (file.verified ? ", verified" : "") << '\n';
+      << " layout" << (wordsFor(file.verified).empty() ? "" : ", ") << wordsFor(file.verified)
+      << '\n';
   for (const ObjectReport &object : file.objects)
     if (object.costs && !object.costs->fallbackReason.empty())
       out << "  " << placeOf(object.location, "not relocated") << ": "
@@ -177,20 +183,26 @@ void printFileTable(llvm::raw_ostream &out, ArrayRef<FileReport> files) {
 void printSummary(llvm::raw_ostream &out, const driver::Reports<FileReport> &reports,
                   bool inPlace) {
   Totals totals;
-  size_t rewritten = 0, verified = 0, safe = 0, failed = 0;
+  size_t rewritten = 0, undecided = 0, safe = 0, failed = 0;
+  driver::Verified least = driver::Verified::fully;
   for (const FileReport &file : reports.files) {
     failed += !file.failures.empty();
     if (!file.failures.empty())
       continue;
     totals.add(file);
     rewritten += file.rewritten;
-    verified += file.verified;
+    undecided += file.verified == driver::Verified::undecided;
+    least = file.rewritten ? std::min(least, file.verified) : least;
     safe += !file.rewritten && !file.objects.empty();
   }
   if (rewritten)
     out << "Sites by rule: " << ruleList(totals.counts) << ".\n";
-  out << counted(reports.filesRead, "file") << " read: " << number(rewritten) << " rewritten"
-      << (verified ? " and verified, " : ", ") << number(safe) << " already safe";
+  out << counted(reports.filesRead, "file") << " read: " << number(rewritten) << " rewritten";
+  if (undecided)
+    out << " (the verifier could not decide on " << number(undecided) << ")";
+  else if (rewritten && !wordsFor(least).empty())
+    out << " and " << wordsFor(least);
+  out << ", " << number(safe) << " already safe";
   if (failed)
     out << ", " << number(failed)
         << (inPlace ? " failed and left as found" : " failed and not copied");

@@ -67,7 +67,7 @@ struct Kernel {
 };
 
 struct KernelArgument {
-  StringRef name, valueKind;
+  StringRef name, valueKind, typeName;
   uint32_t offset = 0, size = 0;
   uint32_t pointeeAlignment = 0;
 };

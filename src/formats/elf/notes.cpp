@@ -266,6 +266,8 @@ Expected<std::vector<KernelArgument>> argumentsOf(const KernelMetadata &metadata
         argument.name = stream.text();
       else if (key == ".value_kind")
         argument.valueKind = stream.text();
+      else if (key == ".type_name")
+        argument.typeName = stream.text();
       else if (key == ".offset")
         argument.offset = stream.count();
       else if (key == ".size")

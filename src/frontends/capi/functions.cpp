@@ -1,6 +1,9 @@
 // The functions of restep/restep.h.
 
+#include "driver/files/paths.h"
 #include "driver/report/file_json.h"
+#include "driver/report/listing.h"
+#include "frontends/capi/launch.h"
 #include "frontends/capi/options.h"
 #include "frontends/capi/result.h"
 #include "frontends/common/guest.h"
@@ -27,11 +30,11 @@ restep_result *internalError(const char *what) noexcept {
 
 /// Runs `body` with the caller's options, and turns any way in which it can end into a result.
 restep_status respond(const restep_options *given, restep_result **destination,
-                      llvm::function_ref<Error(const rewrite::Options &, Result &)> body) noexcept {
+                      llvm::function_ref<Error(const capi::Options &, Result &)> body) noexcept {
   restep_result *response = embed::guarded(
       [&]() -> restep_result * {
         auto result = std::make_unique<Result>();
-        Expected<rewrite::Options> options = capi::readOptions(given);
+        Expected<capi::Options> options = capi::readOptions(given);
         if (Error error = options ? body(*options, *result) : options.takeError())
           result->fail(takeFailure(std::move(error)));
         return result.release();
@@ -57,30 +60,51 @@ Expected<Bytes> bytesAt(const void *data, size_t size, ByteVector &storage) {
   return storage = bytes.vec();
 }
 
+template <typename File> driver::Reports<File> alone(File file) {
+  driver::Reports<File> reports{.filesRead = 1, .isOneFile = true};
+  reports.files.push_back(std::move(file));
+  return reports;
+}
+
+template <typename File>
+Error answer(Result &result, const driver::Reports<File> &reports,
+             void (*writeJson)(llvm::raw_ostream &, ArrayRef<File>, const driver::Coverage &)) {
+  result.describe(reports);
+  result.setJson([&](llvm::raw_ostream &out) { writeJson(out, reports.files, reports.coverage); });
+  return Error::success();
+}
+
+verify::Options forVerifying(const capi::Options &options) {
+  return {options.file.rewrite.e5m3, options.file.rewrite.jobs};
+}
+
+/// On the command line, "-" is a standard stream.
+Expected<std::string> pathAt(const char *path) {
+  if (!path)
+    return badInput("a path is null");
+  return StringRef(path) == "-" ? "./-" : path;
+}
+
 } // namespace
 
 restep_status restep_check(const void *input, size_t size, const restep_options *given,
                            restep_result **destination) {
-  return respond(given, destination, [&](const rewrite::Options &options, Result &result) -> Error {
+  return respond(given, destination, [&](const capi::Options &options, Result &result) -> Error {
     ByteVector storage;
     TRY_ASSIGN(Bytes bytes, bytesAt(input, size, storage));
-    driver::FileReport file = driver::checkBytes({bytes}, {options});
-    result.describe(file);
-    result.setJson([&](llvm::raw_ostream &out) { report::writeCheckJson(out, file); });
-    return Error::success();
+    return answer(result, alone(driver::checkBytes({bytes}, options.file)), report::writeCheckJson);
   });
 }
 
 restep_status restep_rewrite(const void *input, size_t size, const restep_options *given,
                              restep_result **destination) {
-  return respond(given, destination, [&](const rewrite::Options &options, Result &result) -> Error {
+  return respond(given, destination, [&](const capi::Options &options, Result &result) -> Error {
     ByteVector storage;
     TRY_ASSIGN(Bytes bytes, bytesAt(input, size, storage));
-    driver::RewrittenFile file = driver::rewriteBytes({bytes}, {options});
-    result.describe(file.report);
-    result.setJson([&](llvm::raw_ostream &out) { report::writeRewriteJson(out, file.report); });
+    driver::RewrittenFile file = driver::rewriteBytes({bytes}, options.file);
+    TRY(answer(result, alone(std::move(file.report)), report::writeRewriteJson));
     if (result.status == RESTEP_OK)
-      result.setOutput(file.output ? file.output->toBytes(options.jobs) : bytes.vec());
+      result.setOutput(file.output ? file.output->toBytes(options.file.rewrite.jobs) : bytes.vec());
     return Error::success();
   });
 }
@@ -88,13 +112,58 @@ restep_status restep_rewrite(const void *input, size_t size, const restep_option
 restep_status restep_verify(const void *input, size_t inputSize, const void *output,
                             size_t outputSize, const restep_options *given,
                             restep_result **destination) {
-  return respond(given, destination, [&](const rewrite::Options &options, Result &result) -> Error {
+  return respond(given, destination, [&](const capi::Options &options, Result &result) -> Error {
     ByteVector inputStorage, outputStorage;
     TRY_ASSIGN(Bytes before, bytesAt(input, inputSize, inputStorage));
     TRY_ASSIGN(Bytes after, bytesAt(output, outputSize, outputStorage));
-    driver::VerifiedFile file = driver::verifyBytes({before}, after, {options.e5m3, options.jobs});
-    result.describe(file);
-    result.setJson([&](llvm::raw_ostream &out) { report::writeVerifyJson(out, file); });
+    return answer(result, alone(driver::verifyBytes({before}, after, forVerifying(options))),
+                  report::writeVerifyJson);
+  });
+}
+
+restep_status restep_check_path(const char *input, const restep_options *given,
+                                restep_result **destination) {
+  return respond(given, destination, [&](const capi::Options &options, Result &result) -> Error {
+    TRY_ASSIGN(std::string path, pathAt(input));
+    driver::Options listing = options.file;
+    listing.describeSites = report::describeSites;
+    return answer(result, driver::checkPaths(path, listing, options.tree), report::writeCheckJson);
+  });
+}
+
+restep_status restep_rewrite_path(const char *input, const char *output,
+                                  const restep_options *given, restep_result **destination) {
+  return respond(given, destination, [&](const capi::Options &options, Result &result) -> Error {
+    driver::RewriteRequest request{.originalsFolder = options.originalsFolder};
+    TRY_ASSIGN(request.input, pathAt(input));
+    if (output && !request.originalsFolder.empty())
+      return badInput("options.keep_originals is for a rewrite in place");
+    if (output) {
+      TRY_ASSIGN(request.output, pathAt(output));
+    }
+    TRY_ASSIGN(auto reports, driver::rewritePath(request, options.file, options.tree));
+    return answer(result, reports, report::writeRewriteJson);
+  });
+}
+
+restep_status restep_verify_path(const char *input, const char *output, const restep_options *given,
+                                 restep_result **destination) {
+  return respond(given, destination, [&](const capi::Options &options, Result &result) -> Error {
+    TRY_ASSIGN(std::string before, pathAt(input));
+    TRY_ASSIGN(std::string after, pathAt(output));
+    TRY_ASSIGN(auto reports,
+               driver::verifyPaths(before, after, forVerifying(options), options.tree));
+    return answer(result, reports, report::writeVerifyJson);
+  });
+}
+
+restep_status restep_run(const void *input, size_t size, const restep_launch *launch,
+                         restep_result **destination) {
+  return respond(nullptr, destination, [&](const capi::Options &, Result &result) -> Error {
+    ByteVector storage;
+    TRY_ASSIGN(Bytes bytes, bytesAt(input, size, storage));
+    TRY_ASSIGN(result.steps, capi::run(bytes, launch));
+    result.conclude(llvm::formatv("ran {0} wave instructions", result.steps));
     return Error::success();
   });
 }

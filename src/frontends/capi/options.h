@@ -1,12 +1,23 @@
 #pragma once
 
-#include "rewriter/rewrite.h"
+#include "driver/files/tree.h"
 
 #include <restep/restep.h>
 
 namespace restep::capi {
 
+struct Options {
+  driver::Options file;
+  driver::TreeOptions tree;
+  std::string originalsFolder;
+};
+
 /// Reads options of any version of the structure. Null means the defaults.
-Expected<rewrite::Options> readOptions(const restep_options *given);
+Expected<Options> readOptions(const restep_options *given);
+
+Expected<E5m3Reading> readE5m3(uint32_t value);
+
+/// Copies into `ours` as much of a structure that starts with its size as both versions have.
+Error copyVersioned(const size_t *given, MutableBytes ours, StringRef name);
 
 } // namespace restep::capi

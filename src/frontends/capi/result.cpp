@@ -1,9 +1,8 @@
 #include "frontends/capi/result.h"
 
+#include "driver/report/summary.h"
 #include "driver/report/table.h"
 #include "support/text.h"
-
-#include <numeric>
 
 namespace restep::capi {
 
@@ -15,9 +14,9 @@ void Result::add(const Item &item) {
   static const Place nowhere;
   const Place &place = item.place ? *item.place : nowhere;
   auto keep = [&](StringRef text) { return strings.save(text).data(); };
-  itemList.push_back(new (allocator)
-                         restep_item{item.kind, keep(item.location), keep(place.function),
-                                     place.offset, keep(place.rule), item.count, keep(item.text)});
+  itemList.push_back(new (allocator) restep_item{
+      item.kind, keep(item.location), keep(place.function), place.offset, keep(place.rule),
+      item.count, keep(item.text), keep(path)});
   items = itemList.data();
   item_count = itemList.size();
 }
@@ -39,8 +38,7 @@ void Result::addSites(const driver::ObjectReport &object) {
              Place{function.name, 0, "", rule.name.str()}, count});
 }
 
-/// `text` is the message unless there is a failure.
-void Result::conclude(const driver::FileOutcome &file, Status verdict, std::string text) {
+void Result::addOutcome(const driver::FileOutcome &file) {
   for (const containers::Unexamined &entry : file.unexamined)
     add({RESTEP_ITEM_UNEXAMINED, entry.location, entry.reason});
   for (const std::string &warning : file.warnings)
@@ -48,48 +46,77 @@ void Result::conclude(const driver::FileOutcome &file, Status verdict, std::stri
   for (const Failure &failure : file.failures)
     add({failure.status == Status::finding ? RESTEP_ITEM_DIFFERENCE : RESTEP_ITEM_FAILURE,
          failure.context, failure.cause, failure.place});
-
-  if (!file.unexamined.empty())
-    text += "; " + counted(file.unexamined.size(), "part") + " not examined";
-  auto decisive = std::ranges::find(file.failures, verdict, &Failure::status);
-  status = static_cast<restep_status>(verdict);
-  message =
-      strings.save(printable(decisive == file.failures.end() ? text : decisive->message())).data();
 }
 
-void Result::describe(const driver::FileReport &file) {
-  for (const driver::ObjectReport &object : file.objects) {
-    addSites(object);
-    for (const std::string &warning : object.findings.warnings)
-      add({RESTEP_ITEM_WARNING, object.location, warning});
-  }
-  rewrite::SiteCounts counts = file.counts();
-  objects = file.objects.size();
-  sites = std::accumulate(counts.begin(), counts.end(), uint64_t{0});
+void Result::conclude(std::string text) {
+  message = strings.save(printable(std::move(text))).data();
+}
 
+/// `text` is the message unless there is a failure.
+template <typename File>
+void Result::conclude(const driver::Reports<File> &reports, std::string text) {
+  for (const auto &skipped : {reports.coverage.excluded, reports.coverage.backups})
+    for (const std::string &each : skipped) {
+      path = each;
+      add({RESTEP_ITEM_UNEXAMINED, "", "it is excluded, or a backup"});
+    }
+  path = {};
+  status = static_cast<restep_status>(reports.status());
+  if (size_t parts = reports.leftOut().total())
+    text += "; " + counted(parts, "part") + " not examined";
+  for (const File &file : reports.files)
+    if (auto decisive = std::ranges::find(file.failures, reports.status(), &Failure::status);
+        decisive != file.failures.end())
+      return conclude(decisive->message());
+  std::optional<Failure> strict = reports.strictFailure();
+  conclude(strict ? strict->message() : text);
+}
+
+void Result::describe(const driver::Reports<driver::FileReport> &reports) {
+  bool rewritten = false;
+  for (const driver::FileReport &file : reports.files) {
+    path = file.path;
+    for (const driver::ObjectReport &object : file.objects) {
+      addSites(object);
+      for (const std::string &warning : object.findings.warnings)
+        add({RESTEP_ITEM_WARNING, object.location, warning});
+    }
+    addOutcome(file);
+    objects += file.objects.size();
+    sites += report::totalOf(file.counts());
+    rewritten |= file.rewritten;
+  }
   std::string text = objects ? "safe on A0" : "no gfx1250 code";
   if (sites)
-    text = (file.rewritten ? "rewrote " : "needs rewriting: ") + counted(sites, "site");
-  conclude(file, file.status(), text);
+    text = (rewritten ? "rewrote " : "needs rewriting: ") + counted(sites, "site");
+  conclude(reports, text);
 }
 
-void Result::describe(const driver::VerifiedFile &file) {
-  Status verdict = file.status();
+void Result::describe(const driver::Reports<driver::VerifiedFile> &reports) {
+  const Status verdict = reports.status();
   std::string text;
-  for (const driver::VerifiedObject &object : file.objects) {
-    for (const verify::Finding &finding : object.result.findings) {
-      bool differs = finding.verdict == verify::Verdict::differs;
-      add({differs ? RESTEP_ITEM_DIFFERENCE : RESTEP_ITEM_UNDECIDED, object.location,
-           finding.message(), finding.place});
-      if (text.empty() && driver::statusOf(finding.verdict) == verdict)
-        text = finding.message();
+  for (const driver::VerifiedFile &file : reports.files) {
+    path = file.path;
+    for (const driver::VerifiedObject &object : file.objects) {
+      for (const verify::Finding &finding : object.result.findings) {
+        bool differs = finding.verdict == verify::Verdict::differs;
+        add({differs ? RESTEP_ITEM_DIFFERENCE : RESTEP_ITEM_UNDECIDED, object.location,
+             finding.message(), finding.place});
+        if (text.empty() && driver::statusOf(finding.verdict) == verdict)
+          text = finding.message();
+      }
     }
+    addOutcome(file);
+    objects += file.objects.size();
   }
-  objects = file.objects.size();
-  conclude(file, verdict, verdict == Status::ok ? "no difference found" : text);
+  conclude(reports, verdict == Status::ok ? "no difference found" : text);
 }
 
-void Result::fail(const Failure &failure) { conclude({.failures = {failure}}, failure.status, ""); }
+void Result::fail(const Failure &failure) {
+  addOutcome({.failures = {failure}});
+  status = static_cast<restep_status>(failure.status);
+  conclude(failure.message());
+}
 
 void Result::setOutput(ByteVector bytes) {
   outputBytes = std::move(bytes);

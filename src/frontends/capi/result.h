@@ -14,8 +14,10 @@ public:
   Result();
   Result(const Result &) = delete;
 
-  void describe(const driver::FileReport &report);
-  void describe(const driver::VerifiedFile &report);
+  void describe(const driver::Reports<driver::FileReport> &reports);
+  void describe(const driver::Reports<driver::VerifiedFile> &reports);
+  /// `text` is the message of a run that reached its end.
+  void conclude(std::string text);
   void fail(const Failure &failure);
   void setOutput(ByteVector bytes);
   void setJson(llvm::function_ref<void(llvm::raw_ostream &)> write);
@@ -30,11 +32,13 @@ private:
 
   void add(const Item &item);
   void addSites(const driver::ObjectReport &object);
-  void conclude(const driver::FileOutcome &file, Status verdict, std::string text);
+  void addOutcome(const driver::FileOutcome &file);
+  template <typename File> void conclude(const driver::Reports<File> &reports, std::string text);
 
   llvm::BumpPtrAllocator allocator;
   llvm::UniqueStringSaver strings{allocator};
   std::vector<const restep_item *> itemList;
+  StringRef path; ///< Of the file whose items are being added.
   ByteVector outputBytes;
   std::string jsonText;
 };

@@ -1,7 +1,7 @@
 #include "compile/toolchain/build.h"
+#include "driver/checked/checked.h"
 #include "driver/report/kernels.h"
 #include "frontends/cli/commands.h"
-#include "rewriter/rewrite.h"
 #include "support/output_file.h"
 #include "support/text.h"
 
@@ -77,7 +77,7 @@ class BuildCommand : public Command {
     Image unchanged = Image::viewOf(product);
     if (stepping != "a0")
       return unchanged;
-    Expected<rewrite::Rewritten> rewritten = rewrite::rewriteObject(product, {});
+    Expected<driver::Checked> rewritten = driver::rewriteChecked(product, {});
     if (!rewritten)
       return within(request.path, rewritten.takeError());
     for (const std::string &warning : rewritten->findings.warnings)

@@ -28,7 +28,7 @@ class CheckCommand : public Command {
 
   Expected<Status> run() override {
     driver::Options options{.rewrite = {.jobs = tree.jobs(), .listSites = sites}};
-    TRY_ASSIGN(options.rewrite.rules, ruleArguments.rules());
+    TRY(ruleArguments.applyTo(options.rewrite));
     options.describeSites = report::describeSites;
     options.assemble = toolchain::assembleWithLines;
 

@@ -37,8 +37,8 @@ class CostCommand : public Command {
       return file;
     };
     auto rewriteAndModel = [&](const driver::Input &before, Bytes, unsigned jobs) {
-      driver::RewrittenFile file =
-          driver::rewriteBytes(before, {.rewrite = {.jobs = jobs}, .gate = &gate});
+      driver::RewrittenFile file = driver::rewriteBytes(
+          before, {.rewrite = {.jobs = jobs}, .verifies = false, .gate = &gate});
       if (!file.report.failures.empty())
         return FileLoops{file.report};
       return file.output ? model(before, file.output->toBytes(jobs), jobs)

@@ -1,3 +1,4 @@
+#include "checker/solver/z3_solver.h"
 #include "driver/cost/report.h"
 #include "driver/cost/samples.h"
 #include "driver/files/paths.h"
@@ -36,7 +37,9 @@ class RewriteCommand : public Command {
         .excludes(to);
     arguments.flag("--delete", request.deleteExtra,
                    "Remove from OUTPUT all that INPUT lacks, even if restep did not put it there");
-    arguments.flag("--verify", request.verify, "Write only what the verifier finds to be the same");
+    Argument fully = arguments.flag("--verify", proves,
+                                    "Also use the solver, and write nothing that stays undecided");
+    arguments.flag("--no-verify", noVerify, "Do not check the output").excludes(fully);
     arguments
         .option("--layout", layout,
                 "relocate puts fixes inline, preserve moves no code, auto (default) tries both")
@@ -56,6 +59,8 @@ class RewriteCommand : public Command {
     TRY(checkUsage());
     if (!view.inPlace)
       request.output = output;
+    if (proves)
+      request.solver = &verify::z3Solver();
     TRY_ASSIGN(driver::Options options, chooseOptions());
     TRY_ASSIGN(std::optional<OutputFile> mapFile,
                createSideFile("--address-map", addressMap, {request.input, output}));
@@ -82,9 +87,10 @@ class RewriteCommand : public Command {
 
   Expected<driver::Options> chooseOptions() {
     driver::Options options{.rewrite = {.e5m3 = e5m3.reading(), .jobs = tree.jobs()},
+                            .verifies = !noVerify,
                             .keepAddresses = !addressMap.empty()};
     options.rewrite.observer = stages.observer();
-    TRY_ASSIGN(options.rewrite.rules, ruleArguments.rules());
+    TRY(ruleArguments.applyTo(options.rewrite));
     if (!json)
       options.sampleLoops = cost::sampleLoops;
     if (layout != "auto")
@@ -109,7 +115,7 @@ class RewriteCommand : public Command {
   driver::RewriteRequest request;
   report::RewriteView view;
   std::string output, addressMap, layout = "auto";
-  bool json = false;
+  bool json = false, proves = false, noVerify = false;
   E5m3Argument e5m3;
   RuleArguments ruleArguments;
   TreeArguments tree;

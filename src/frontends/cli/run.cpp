@@ -34,11 +34,12 @@ struct Check {
 
 /// `text` is ARG:PATH, where ARG is an output's number, name or file. Leaves PATH in it.
 Expected<Output *> takeOutput(StringRef &text, std::vector<Output> &outputs,
-                              ArrayRef<std::string> names) {
+                              ArrayRef<object::KernelArgument> parameters) {
   auto nameOf = [&](const Output &output) {
     size_t number = 0;
-    bool named = !StringRef(output.argument).getAsInteger(10, number) && number <= names.size();
-    return named ? names[number - 1] : "";
+    bool named =
+        !StringRef(output.argument).getAsInteger(10, number) && number <= parameters.size();
+    return named ? parameters[number - 1].name.str() : "";
   };
   const std::function<std::string(const Output &)> spellings[] = {&Output::argument, nameOf,
                                                                   &Output::path};
@@ -142,7 +143,7 @@ class RunCommand : public Command {
     job.object = found->object;
     job.kernel = found->symbol;
     TRY_ASSIGN(std::vector<Output> outputs, device::parseArguments(values, job));
-    TRY_ASSIGN(std::vector<Check> checks, readChecks(outputs, job, found->argumentNames));
+    TRY_ASSIGN(std::vector<Check> checks, readChecks(outputs, job, found->parameters));
 
     TRY_ASSIGN(std::string summary, onDevice ? runOnBoard(job) : runOnEmulator(job));
     Status status = compare(checks, job);
@@ -184,7 +185,7 @@ class RunCommand : public Command {
 
   /// An output of plain bytes takes the layout of what it is compared with.
   Expected<std::vector<Check>> readChecks(std::vector<Output> &outputs, const device::Job &job,
-                                          ArrayRef<std::string> names) const {
+                                          ArrayRef<object::KernelArgument> parameters) const {
     std::optional<double> allowed;
     if (!tolerance.empty()) {
       if (expected.empty())
@@ -193,7 +194,7 @@ class RunCommand : public Command {
     }
     std::vector<Check> checks;
     auto add = [&](StringRef text) -> Error {
-      TRY_ASSIGN(Output * output, takeOutput(text, outputs, names));
+      TRY_ASSIGN(Output * output, takeOutput(text, outputs, parameters));
       TRY_ASSIGN(device::Array array, device::readArray(text));
       TRY_ASSIGN(device::Expectation expectation,
                  device::Expectation::create(std::move(array), job.buffers[output->buffer].size(),

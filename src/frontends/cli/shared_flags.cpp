@@ -33,17 +33,18 @@ driver::TreeOptions TreeArguments::options(bool wantsHashes) {
 void RuleArguments::declare(Arguments &arguments) {
   arguments.option("--enable", names, "Also apply an optional rule; may be repeated")
       .valueName("RULE");
+  arguments.flag("--cautious", cautious, "Use each rule's slower form, as AMD's rewriters do");
 }
 
-Expected<rules::RuleSet> RuleArguments::rules() const {
-  rules::RuleSet set = rules::defaultRules();
+Error RuleArguments::applyTo(rewrite::Options &options) const {
+  options.cautious = cautious;
   for (StringRef list : names) {
     for (StringRef name : llvm::split(list, ',')) {
       TRY_ASSIGN(rules::Rule rule, parseRule(name));
-      set.set(rule);
+      options.rules.set(rule);
     }
   }
-  return set;
+  return Error::success();
 }
 
 Expected<rules::Rule> parseRule(StringRef name) {

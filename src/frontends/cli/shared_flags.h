@@ -23,14 +23,15 @@ private:
   report::ProgressBar bar;
 };
 
-/// --enable.
+/// --enable and --cautious.
 class RuleArguments {
 public:
   void declare(Arguments &arguments);
-  Expected<rules::RuleSet> rules() const;
+  Error applyTo(rewrite::Options &options) const;
 
 private:
   std::vector<std::string> names;
+  bool cautious = false;
 };
 
 Expected<rules::Rule> parseRule(StringRef name);

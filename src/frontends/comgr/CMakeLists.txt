@@ -15,7 +15,7 @@ file(CONFIGURE OUTPUT exports.map CONTENT "${script}  local: *;\n};\n")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 restep_shared_library(restep_comgr ${CMAKE_CURRENT_BINARY_DIR}/exports.map ${sources})
-target_link_libraries(restep_comgr PRIVATE restep_common restep_rewriter ${CMAKE_DL_LIBS})
+target_link_libraries(restep_comgr PRIVATE restep_checked restep_common ${CMAKE_DL_LIBS})
 set_target_properties(restep_comgr PROPERTIES EXPORT_NAME comgr)
 
 add_executable(hotswap-rewrite tool/hotswap_rewrite.cpp)

@@ -4,7 +4,9 @@
 //   A0 to A0     only those that clear multicast masks
 //   any to B0    none; in strict mode, masks are cleared in waves outside a cluster
 
+#include "driver/checked/checked.h"
 #include "frontends/comgr/boundary.h"
+#include "frontends/comgr/caller.h"
 #include "frontends/comgr/isa_name.h"
 #include "frontends/comgr/policy.h"
 #include "frontends/common/environment.h"
@@ -60,6 +62,7 @@ Expected<rewrite::Options> optionsFor(const Request &request, Policy &policy) {
   rewrite::Options options{.layout = rewrite::Layout::preserve,
                            .e5m3 = E5m3Reading::clamp,
                            .cautious = true,
+                           .keepsScratchSize = true,
                            .policy = &policy};
   TRY(embed::readLayout(options.layout));
   chooseRules(request, options, policy);
@@ -95,7 +98,11 @@ Expected<std::optional<ByteVector>> rewriteFor(const Request &request, Bytes obj
     return std::nullopt;
   }
 
-  TRY_ASSIGN(rewrite::Rewritten rewritten, rewrite::rewriteObject(object, options));
+  bool verifies = true;
+  TRY(embed::readFlag("RESTEP_VERIFY", verifies));
+  // Strict mode's output is for B0, and keeps masks within clusters.
+  verifies &= !policy.maskOnlyOutsideClusters && isa.processor == "gfx1250";
+  TRY_ASSIGN(driver::Checked rewritten, driver::rewriteChecked(object, options, verifies));
   if (isVerbose())
     logResult(rewritten);
   return rewritten.output ? std::optional(rewritten.output->toBytes()) : std::nullopt;
@@ -127,27 +134,35 @@ Expected<amd_comgr_status_t> rewriteData(amd_comgr_data_t input, const char *sou
   return makeExecutable(rewritten ? Bytes(*rewritten) : contents.bytes, *output);
 }
 
+amd_comgr_status_t rewriteOnBehalfOf(const void *caller, amd_comgr_data_t input, const char *source,
+                                     const char *target,
+                                     const amd_comgr_hotswap_rewrite_options_t *options,
+                                     amd_comgr_data_t *output) {
+  return guardedCall([&] {
+    Expected<amd_comgr_status_t> status = rewriteData(input, source, target, options, output);
+    if (status)
+      return *status;
+    Failure failure = takeFailure(status.takeError());
+    logError(failure);
+    warnIfRocrRunsTheOriginal(caller, failure.message());
+    return failure.status == Status::badInput ? AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT
+                                              : AMD_COMGR_STATUS_ERROR;
+  });
+}
+
 } // namespace
 } // namespace restep::comgr
 
 amd_comgr_status_t amd_comgr_hotswap_rewrite_with_options(
     amd_comgr_data_t input, const char *source_isa, const char *target_isa,
     const amd_comgr_hotswap_rewrite_options_t *options, amd_comgr_data_t *output) {
-  using namespace restep;
-  return comgr::guardedCall([&] {
-    Expected<amd_comgr_status_t> status =
-        comgr::rewriteData(input, source_isa, target_isa, options, output);
-    if (status)
-      return *status;
-    Failure failure = takeFailure(status.takeError());
-    comgr::logError(failure);
-    return failure.status == Status::badInput ? AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT
-                                              : AMD_COMGR_STATUS_ERROR;
-  });
+  return restep::comgr::rewriteOnBehalfOf(__builtin_return_address(0), input, source_isa,
+                                          target_isa, options, output);
 }
 
 amd_comgr_status_t amd_comgr_hotswap_rewrite(amd_comgr_data_t input, const char *source_isa,
                                              const char *target_isa, amd_comgr_data_t *output) {
   amd_comgr_hotswap_rewrite_options_t options = {sizeof options, 0};
-  return amd_comgr_hotswap_rewrite_with_options(input, source_isa, target_isa, &options, output);
+  return restep::comgr::rewriteOnBehalfOf(__builtin_return_address(0), input, source_isa,
+                                          target_isa, &options, output);
 }

@@ -42,9 +42,7 @@ bool endsClearOutsideClusters(const analysis::Text &text, Pos at) {
 errata::Erratum strictTensorMask() {
   errata::Erratum strict = errata::tensorMask;
   strict.filter = [](edit::Pass &pass, std::vector<Pos> &loads) {
-    errata::keepUncleared(pass.program, loads, [](const analysis::Text &text, Pos at) {
-      return errata::clearsMask(text, at) || endsClearOutsideClusters(text, at);
-    });
+    errata::keepUncleared(pass.program, loads, endsClearOutsideClusters);
   };
   strict.replace = [](Replacement &site) {
     return errata::withTensorMask(site, clearOutsideClusters);

@@ -23,6 +23,10 @@ Error readNumber(const char *name, uint64_t &value) {
   return Error::success();
 }
 
+Error readFlag(const char *name, bool &value) {
+  return readChoice(name, {{"0", false}, {"1", true}}, value);
+}
+
 Error readLayout(std::optional<rewrite::Layout> &layout) {
   using enum rewrite::Layout;
   return readChoice("RESTEP_LAYOUT",

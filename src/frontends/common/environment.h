@@ -30,6 +30,9 @@ Error readChoice(const char *name, std::initializer_list<std::pair<StringRef, T>
 /// Reads a whole number, which may end in K, M or G for a power of 1024, if the variable is set.
 Error readNumber(const char *name, uint64_t &value);
 
+/// Reads a variable that is 0 or 1, if it is set.
+Error readFlag(const char *name, bool &value);
+
 /// Reads RESTEP_LAYOUT, if it is set.
 Error readLayout(std::optional<rewrite::Layout> &layout);
 

@@ -10,7 +10,7 @@ set_source_files_properties(journal.cpp PROPERTIES
 
 file(GLOB sources CONFIGURE_DEPENDS library/*.cpp)
 restep_shared_library(restep_hook ${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map ${sources})
-target_link_libraries(restep_hook PRIVATE restep_hook_core restep_rewriter)
+target_link_libraries(restep_hook PRIVATE restep_hook_core restep_checked)
 
 # `restep exec` puts this folder on the search path; see setup.cpp.
 set(links ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/restep/hook)

@@ -42,8 +42,8 @@ void readSwitch(Settings &settings) {
 void readRewriteOptions(Settings &settings) {
   rewrite::Options &options = settings.rewrite;
   options.keepsScratchSize = true;
-  keep(readChoice("RESTEP_CAUTIOUS", {{"0", false}, {"1", true}}, options.cautious),
-       settings.errors);
+  keep(embed::readFlag("RESTEP_CAUTIOUS", options.cautious), settings.errors);
+  keep(embed::readFlag("RESTEP_VERIFY", settings.verifies), settings.errors);
   keep(embed::readLayout(options.layout), settings.errors);
   keep(readChoice("RESTEP_E5M3",
                   {{"magnitude", E5m3Reading::magnitude}, {"clamp", E5m3Reading::clamp}},

@@ -29,6 +29,7 @@ struct Settings {
   bool verbose = false;
   std::optional<Board> stepping;
   rewrite::Options rewrite;
+  bool verifies = true;
   uint64_t memoBytes = uint64_t{256} << 20;
   CacheSettings cache;
   std::string dumpFolder; ///< Where refused objects are saved; empty for nowhere.

@@ -102,6 +102,13 @@ Pos Text::wordHolding(uint64_t address) const {
   return word < section.end - section.begin ? section.begin + word : noPos;
 }
 
+Pos Text::endOfClause(Pos at) const {
+  const Pos end = sectionOf(at).end;
+  for (unsigned left = (word(at) & 63) + 2; left && at < end; --left)
+    at = starts.next(at + 1, end);
+  return at;
+}
+
 ArrayRef<Event> Text::eventsIn(Pos begin, Pos end) const {
   auto first = std::ranges::lower_bound(events, begin, {}, &Event::at);
   auto last = std::ranges::lower_bound(first, events.end(), end, {}, &Event::at);

@@ -10,6 +10,9 @@
 
 namespace restep::analysis {
 
+/// With its s_clause, no clause is longer.
+constexpr Pos longestClauseWords = 1 + 64 * isa::longestWords;
+
 struct CodeSection {
   unsigned index = 0; ///< In CodeObject::sections.
   Pos begin = 0, end = 0;
@@ -71,6 +74,9 @@ public:
     isa::Scanned scanned = isa::scan(bytesAt(at), limit() - at);
     return scanned.kind >= isa::Class::modeWrite || watchlist->has(scanned.op);
   }
+
+  /// One past the last instruction that the s_clause at `at` holds.
+  Pos endOfClause(Pos at) const;
 
   ArrayRef<Event> eventsIn(Pos begin, Pos end) const;
   /// The symbols that begin in this range.

@@ -75,6 +75,11 @@ Point Function::lastOf(Pos at) const {
   return {at, edit ? edit->count - (edit->count && edit->replacedWords) : 0};
 }
 
+Inst Function::lastInstOf(Pos at) const {
+  const Edit *edit = editAt(at);
+  return edit && edit->count && edit->replacedWords ? codeOf(*edit).back() : program.decode(at);
+}
+
 void Function::insert(Point before, ArrayRef<Inst> added, std::optional<Rule> rule) {
   change(before, added, false, rule);
 }

@@ -38,6 +38,7 @@ struct Point {
 struct Site {
   Pos at = 0;
   Rule rule{};
+  bool isFixed = false; ///< By an edit elsewhere, so that it needs no replacement.
 
   /// The prologue comes before whatever else the first instruction needs.
   auto key() const { return std::tuple(at, rule != Rule::entryPrologue, rule); }
@@ -112,6 +113,7 @@ public:
   }
   /// The last of the instructions that stand for the one at `at`: itself, unless it is replaced.
   Point lastOf(Pos at) const;
+  isa::Inst lastInstOf(Pos at) const;
 
   /// These take effect at commit(), in the order given, so that a pass can keep its cursors.
   /// `rule` is charged for the instructions that they add.

@@ -30,5 +30,7 @@ struct Pass {
 
 /// A hint to reuse A or B holds only while the neighbouring WMMA is as it was, and adjacent.
 Error clearStaleReuseHints(Pass &pass);
+/// Puts a v_nop behind each v_perm_pk16 that an edit may part from its follower.
+Error keepFollowersSafe(Pass &pass);
 
 } // namespace restep::edit

@@ -1,5 +1,6 @@
 #include "rewriter/edit/replacement.h"
 
+#include "rewriter/dataflow/convention.h"
 #include "rewriter/edit/banks.h"
 #include "rewriter/edit/waits.h"
 
@@ -24,6 +25,33 @@ bool reachesFurther(const Replacement &site) {
 }
 
 } // namespace
+
+void Replacement::shareSpillsWith(Replacement &earlier) {
+  const BlockId block = program.graph.blockAt(at);
+  auto isLoad = [](const isa::Inst &inst) { return inst.family() == isa::Family::scratch; };
+  if (scratch.spilled.empty() || scratch.spilled != earlier.scratch.spilled ||
+      block != program.graph.blockAt(earlier.at) || program.mayLandAt(at) ||
+      !llvm::all_of(llvm::concat<isa::Inst>(scratch.restores, earlier.scratch.restores), isLoad))
+    return;
+  bool isQuiet = true;
+  program.forEachInst(
+      block, earlier.at + earlier.original.size, at, [&](Pos, const isa::Inst &inst) {
+        // The restore must find the lanes and the stack that the save found.
+        isQuiet &= inst.info().kind == isa::Class::plain && !inst.has(isa::indexed);
+        for (const isa::Use &use : isa::Uses(inst)) {
+          auto overlaps = [&](const isa::Operand &other) {
+            return use.registers.mayOverlap(other);
+          };
+          isQuiet &= llvm::none_of(scratch.spilled, overlaps) &&
+                     !(use.writes() && (overlaps(isa::sgpr(isa::code::exec, 2)) ||
+                                        overlaps(isa::sgpr(analysis::convention::stackPointer))));
+        }
+      });
+  if (isQuiet) {
+    earlier.scratch.restores.clear();
+    scratch.saves.clear();
+  }
+}
 
 Error Replacement::make(Rule rule) {
   if (!scratch.failure.empty())

@@ -15,6 +15,7 @@ public:
         original(program.text.decode(at, modes.banks)), scratch(pass.registers, at, pass.needs),
         pass(pass) {
     scratch.exclude(original);
+    scratch.keepsWaves = !settings.cautious;
   }
 
   void emit(const isa::Inst &inst) { code.push_back(inst); }
@@ -30,6 +31,9 @@ public:
         .active.overlaps(registers);
   }
 
+  /// If both save the same VGPRs, and nothing between needs them, keeps only the first's saves and
+  /// this one's restores.
+  void shareSpillsWith(Replacement &earlier);
   /// Completes the code, and puts it in the function.
   Error make(Rule rule);
 

@@ -137,6 +137,28 @@ std::optional<Operand> Scratch::unusedVgprs(unsigned count, bool inEveryLane, un
   return found ? found : room.isCalledUnproved ? fresh() : temporary();
 }
 
+/// Those that cost no wave, unless that is too few for any instruction to leave one over.
+unsigned Scratch::vgprsToSpillFrom() { return std::max(headroom().vgprsKeepingWaves, 64U); }
+
+/// The one that was spilled last, or else one that the next instructions leave alone, so that one
+/// save can serve a run of sites.
+std::optional<Operand> Scratch::victimBelow(unsigned end, unsigned count) {
+  constexpr Pos lookAheadWords = 96;
+  const Program &program = registers.program;
+  if (size_t nth = spilled.size(); nth < lastSpilled.size() && lastSpilled[nth].count == count &&
+                                   !taken.overlaps(lastSpilled[nth]))
+    return lastSpilled[nth];
+  isa::RegisterSet idle = isa::RegisterSet::all();
+  const BlockId block = program.graph.blockAt(at);
+  program.forEachInst(block, at, std::min(at + lookAheadWords, program.graph[block].end),
+                      [&](Pos, const isa::Inst &inst) {
+                        for (const isa::Use &use : isa::Uses(inst))
+                          idle.remove(use.registers);
+                      });
+  std::optional<Operand> victim = firstAmong(idle, isa::vgpr(0, count), end);
+  return victim ? victim : firstAmong(isa::RegisterSet::all(), isa::vgpr(0, count), end);
+}
+
 std::optional<Operand> Scratch::spilledVgprs(unsigned count, bool inEveryLane) {
   const Headroom &room = headroom();
   const bool usesStack = room.followsConvention();
@@ -154,8 +176,8 @@ std::optional<Operand> Scratch::spilledVgprs(unsigned count, bool inEveryLane) {
   const Operand base = usesStack ? isa::sgpr(convention::stackPointer) : Operand{};
   const uint64_t slot = (usesStack ? 0 : llvm::alignTo(used().scratchBytes, 4)) + spilledBytes;
   const unsigned limit = room.isKnown() ? room.vgprsAtMost : registers.clobbers.certainVgprs(at);
-  std::optional<Operand> victim = firstAmong(isa::RegisterSet::all(), isa::vgpr(0, count),
-                                             isa::code::vgpr0 + std::min(limit, room.vgprsAtMost));
+  std::optional<Operand> victim = victimBelow(
+      isa::code::vgpr0 + std::min({limit, room.vgprsAtMost, vgprsToSpillFrom()}), count);
   if (!victim || slot + 4 * count > largestPrivateOffset) {
     failure = victim ? "the kernel's private memory is too large to add a slot to"
                      : "the instruction itself uses every VGPR that its kernel may have";
@@ -174,6 +196,7 @@ std::optional<Operand> Scratch::spilledVgprs(unsigned count, bool inEveryLane) {
     restores.append({invert, drain, restores.back(), invert, drain});
   }
   spilledBytes += 4 * count;
+  spilled.push_back(*victim);
   needs.cover(usesStack ? Resources{.stackBytes = spilledBytes}
                         : Resources{.scratchBytes = static_cast<unsigned>(slot + 4 * count)});
   return victim;
@@ -190,6 +213,8 @@ std::optional<Operand> Scratch::findVgprs(unsigned count, bool inEveryLane, cons
   const unsigned certain =
       room.hasOutsideCaller ? registers.clobbers.certainVgprs(at) : isa::vgprCount;
   found = unusedVgprs(count, inEveryLane, std::min(room.vgprsKeepingWaves, certain));
+  if (!found && keepsWaves)
+    found = spilledVgprs(count, inEveryLane);
   if (!found)
     found = unusedVgprs(count, inEveryLane, std::min(room.vgprsAtMost, certain));
   if (!found)

@@ -1,7 +1,7 @@
 // Registers for generated code to use.
 //
-// In order of cost: a dead register; a fresh one, or one that the calling convention gives up,
-// first without the loss of a wave; and last a live one, saved before and restored after.
+// In order of cost: a dead register; a fresh one, or one that the calling convention gives up; a
+// live one, saved before and restored after; and last a fresh one that costs the kernel a wave.
 #pragma once
 
 #include "rewriter/dataflow/clobbers.h"
@@ -58,6 +58,11 @@ public:
   /// `restores` is in reverse order.
   llvm::SmallVector<isa::Inst, 0> saves, restores;
   std::string failure;
+  /// The live VGPRs that it has lent, and those that the site before it in the block got.
+  llvm::SmallVector<isa::Operand, 0> spilled;
+  ArrayRef<isa::Operand> lastSpilled;
+  /// False to give up a wave sooner than spill, as AMD's rewriters do.
+  bool keepsWaves = true;
 
 private:
   struct State {
@@ -76,6 +81,8 @@ private:
                                          unsigned end) const;
   std::optional<isa::Operand> unusedVgprs(unsigned count, bool inEveryLane, unsigned limit);
   std::optional<isa::Operand> findVgprs(unsigned count, bool inEveryLane, const char *lacking);
+  unsigned vgprsToSpillFrom();
+  std::optional<isa::Operand> victimBelow(unsigned end, unsigned count);
   std::optional<isa::Operand> spilledVgprs(unsigned count, bool inEveryLane);
 
   Registers &registers;

@@ -79,16 +79,36 @@ Error findSites(edit::Pass &pass, const Errata &errata) {
 }
 
 Error replaceSites(edit::Pass &pass, const Errata &errata) {
+  // Each waits for the next, which may take over its spills.
+  struct Open {
+    Open(edit::Pass &pass, const edit::Site &site) : replacement(pass, site.at), rule(site.rule) {}
+    Replacement replacement;
+    Rule rule;
+  };
+  std::array<std::optional<Open>, 2> slots;
+  std::optional<Open> *last = &slots[0], *next = &slots[1];
+  auto placed = [&](const Open &open, Error error) {
+    return error ? atPlace(pass.program.placeOf(open.replacement.at, rules::nameOf(open.rule)),
+                           std::move(error))
+                 : Error::success();
+  };
+  auto finishLast = [&] {
+    return *last ? placed(**last, (*last)->replacement.make((*last)->rule)) : Error::success();
+  };
   for (const edit::Site &site : pass.function.sites) {
     const Erratum &erratum = *errata[static_cast<size_t>(site.rule)];
-    if (!erratum.replace)
+    if (!erratum.replace || site.isFixed)
       continue;
-    Replacement replacement(pass, site.at);
-    Error error = erratum.replace(replacement);
-    if (error || (error = replacement.make(site.rule)))
-      return atPlace(pass.program.placeOf(site.at, erratum.info.name), std::move(error));
+    Replacement &replacement = next->emplace(pass, site).replacement;
+    if (*last)
+      replacement.scratch.lastSpilled = (*last)->replacement.scratch.spilled;
+    TRY(placed(**next, erratum.replace(replacement)));
+    if (*last)
+      replacement.shareSpillsWith((*last)->replacement);
+    TRY(finishLast());
+    std::swap(last, next);
   }
-  return Error::success();
+  return finishLast();
 }
 
 } // namespace restep::errata

@@ -25,7 +25,7 @@ constexpr Op opcodes[] = {Op::cluster_load_b32,
                           Op::cluster_load_async_to_lds_b128};
 
 void keepMulticasts(edit::Pass &pass, std::vector<Pos> &loads) {
-  keepUncleared(pass.program, loads, clearsMask);
+  keepUncleared(pass.program, loads);
 }
 
 Error clearClusterMask(Replacement &site) {

@@ -6,7 +6,9 @@
 //   ds_load_2addr_b32 v[0:1], v0 offset0:1 offset1:3
 //     ->  ds_load_b32 v1, v0 offset:12
 //         ds_load_b32 v0, v0 offset:4
-//         s_wait_dscnt 0
+//
+// LDS operations complete in order, so with one more in flight every later wait covers at least
+// what it did. The cautious form adds `s_wait_dscnt 0` all the same.
 //
 // Source: llvm-project PR 219004.
 #include "rewriter/errata/erratum.h"
@@ -128,8 +130,7 @@ Error split(Replacement &site) {
 
   emitHalf(site, first);
   emitHalf(site, second);
-  // Later waits were counted for one access, not two.
-  if (!nextDrainsLds(site))
+  if (site.settings.cautious && !nextDrainsLds(site))
     site.emit(isa::waitFor(isa::Counter::lds));
   return Error::success();
 }

@@ -1,10 +1,10 @@
 // monitor-sleep: a sleep without a time limit.
 //
-// It may need every address translation to have finished. On request:
+// It may need every address translation to have finished, or may never end. On request:
 //
 //   s_monitor_sleep 0x8000
 //     ->  s_wait_xcnt 0
-//         s_monitor_sleep 0x8000
+//         s_monitor_sleep 127
 //
 // Source: unmerged changes to rocjitsu.
 #include "rewriter/errata/erratum.h"
@@ -14,37 +14,20 @@ namespace {
 
 constexpr Op opcodes[] = {Op::s_monitor_sleep};
 
-bool isEndless(const Inst &sleep) { return sleep.bits(15, 1); }
+constexpr uint16_t longestSleep = 127;
 
-bool followsTranslationWait(const analysis::Program &program, Pos at) {
-  // A layout may have put jumps between the two, and a far one goes by many islands.
-  constexpr unsigned lookBackLimit = 4096;
-  for (unsigned count = 0;
-       count < lookBackLimit && (at = program.onlyPrevious(at)) != analysis::noPos; ++count) {
-    Inst inst = program.text.decode(at);
-    if (isa::drains(inst, isa::Counter::translation))
-      return true;
-    // A replacement may spill, which is an access too.
-    if (isa::isMemory(inst.family()) || program.text.mayBeSite(at))
-      return false;
-  }
-  return false;
-}
+bool isEndless(const Candidate &sleep) { return sleep.inst.bits(15, 1); }
 
-Error drainBeforeSleep(Replacement &site) {
-  site.keepsOriginal = true;
+Error shorten(Replacement &site) {
   site.emit(isa::waitFor(isa::Counter::translation));
+  site.emit(isa::withImm16(Op::s_monitor_sleep, longestSleep));
   return Error::success();
 }
 
-bool isUndrained(const Candidate &sleep) {
-  return isEndless(sleep.inst) && !followsTranslationWait(sleep.program, sleep.at);
-}
-
 const char *warnIfKept(const Candidate &sleep) {
-  return isEndless(sleep.inst) && !sleep.settings.rules.has(Rule::monitorSleep)
-             ? "monitor-sleep: an endless sleep may need XCNT drained on A0; --enable "
-               "monitor-sleep does that"
+  return isEndless(sleep) && !sleep.settings.rules.has(Rule::monitorSleep)
+             ? "monitor-sleep: an endless sleep may hang A0; --enable monitor-sleep gives it a "
+               "limit"
              : nullptr;
 }
 
@@ -55,12 +38,12 @@ const Erratum monitorSleep = {
              .consequence = Consequence::precaution,
              .mode = Mode::option,
              .trigger = "s_monitor_sleep without a time limit",
-             .action = "warn; when enabled, drain XCNT first",
+             .action = "warn; when enabled, drain XCNT and set a limit",
              .reason = "An endless sleep may need every address translation to have finished."},
     .opcodes = opcodes,
-    .triggers = isUndrained,
+    .triggers = isEndless,
     .warns = warnIfKept,
-    .replace = drainBeforeSleep,
+    .replace = shorten,
 };
 
 } // namespace restep::errata

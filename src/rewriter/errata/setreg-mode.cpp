@@ -7,6 +7,9 @@
 //         v_nop
 //         s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1
 //
+// A wave's first instruction has nothing to overtake, and LLVM leaves it bare for A0. Only the
+// cautious form pads it.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/erratum.h"
 
@@ -29,7 +32,9 @@ llvm::SmallVector<Pos, nopsNeeded> nopsBefore(const analysis::Program &program, 
 }
 
 bool lacksNops(const Candidate &write) {
-  return isa::writesMode(write.inst) && nopsBefore(write.program, write.at).size() < nopsNeeded;
+  return isa::writesMode(write.inst) &&
+         (write.settings.cautious || !write.program.startsWave(write.at)) &&
+         nopsBefore(write.program, write.at).size() < nopsNeeded;
 }
 
 Error addNops(Replacement &site) {

@@ -9,8 +9,7 @@
 //   v_add_f32 v24, v0, v1
 //
 // Source: llvm-project PR 149865 and issue 222932.
-#include "rewriter/errata/erratum.h"
-#include "rewriter/isa/matrix.h"
+#include "rewriter/errata/wmma.h"
 
 #include <map>
 
@@ -19,23 +18,6 @@ namespace {
 
 using edit::Cursor;
 using edit::Point;
-
-/// The VALU slots that must pass before a dependent WMMA, and before any other dependent VALU
-/// instruction. Where sources disagree, each is the largest figure.
-struct Gap {
-  unsigned beforeWmma, beforeValu;
-};
-
-Gap gapAfter(const Inst &wmma, const isa::WmmaOperands &operands) {
-  if (isa::isSparse(wmma))
-    return wmma.has(isa::integerWmma) ? Gap{5, 8} : Gap{3, 2};
-  if (wmma.op == Op::v_wmma_f32_16x16x4_f32)
-    return {0, 0};
-  // In a WMMA of 128 terms, only 8-bit elements fill 16 registers. M=32 has two such As.
-  bool hasBytes = operands[2].count == 16 ||
-                  (operands[1].count == 16 && wmma.op != Op::v_wmma_f32_32x16x128_f4);
-  return hasBytes || wmma.has(isa::integerWmma) ? Gap{9, 8} : Gap{5, 4};
-}
 
 /// The v_nop that are to go before each instruction.
 using Padding = std::map<Point, unsigned>;

@@ -2,6 +2,17 @@
 
 namespace restep::errata {
 
+Gap gapAfter(const Inst &wmma, const isa::WmmaOperands &operands) {
+  if (isa::isSparse(wmma))
+    return wmma.has(isa::integerWmma) ? Gap{5, 8} : Gap{3, 2};
+  if (wmma.op == Op::v_wmma_f32_16x16x4_f32)
+    return {0, 0};
+  // In a WMMA of 128 terms, only 8-bit elements fill 16 registers. M=32 has two such As.
+  bool hasBytes = operands[2].count == 16 ||
+                  (operands[1].count == 16 && wmma.op != Op::v_wmma_f32_32x16x128_f4);
+  return hasBytes || wmma.has(isa::integerWmma) ? Gap{9, 8} : Gap{5, 4};
+}
+
 std::array<Format, 2> formatsInGroup(Op op, ArrayRef<Op> group) {
   size_t index = llvm::find(group, op) - group.begin();
   return {static_cast<Format>(index / 2), static_cast<Format>(index % 2)};

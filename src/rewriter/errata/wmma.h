@@ -1,5 +1,5 @@
-// What the rules share that turn a WMMA into one or two scaled 16x16x128 f8f6f4 ones. Every sum is
-// then still made whole, and rounded once.
+// What the WMMA rules share. Those that replace one emit one or two scaled 16x16x128 f8f6f4 ones,
+// so that every sum is still made whole, and rounded once.
 #pragma once
 
 #include "rewriter/errata/erratum.h"
@@ -10,6 +10,14 @@ namespace restep::errata {
 using isa::Format;
 using isa::ScaledWmma;
 using isa::ScalePrefix;
+
+/// The VALU slots that must pass before a dependent WMMA, and before any other dependent VALU
+/// instruction. Where sources disagree, each is the largest figure.
+struct Gap {
+  unsigned beforeWmma, beforeValu;
+};
+
+Gap gapAfter(const Inst &wmma, const isa::WmmaOperands &operands);
 
 /// The formats of A and B, in a group of opcodes that runs fp8_fp8, fp8_bf8, bf8_fp8, bf8_bf8.
 std::array<Format, 2> formatsInGroup(Op op, ArrayRef<Op> group);

@@ -3,7 +3,8 @@
 namespace restep::isa {
 namespace {
 
-constexpr uint16_t valuResultMask = 0xf000, memorySourceMask = 0x001c, noAluWait = 0xff9f;
+constexpr uint16_t valuResultMask = 0xf000, memorySourceMask = 0x001c, scalarResultMask = 0x0001,
+                   noAluWait = 0xff9f;
 
 Inst privateAccess(Op op, std::initializer_list<Operand> operands, uint32_t offset) {
   Inst inst = make(op, operands);
@@ -96,12 +97,25 @@ Inst waitFor(Counter counter) {
   case Counter::lds: return make(Op::s_wait_dscnt);
   case Counter::scalarLoad: return make(Op::s_wait_kmcnt);
   case Counter::translation: return make(Op::s_wait_xcnt);
-  case Counter::valuResult: return withImm16(Op::s_wait_alu, noAluWait & ~valuResultMask);
+  case Counter::valuResult: return waitForValuResults(0);
   case Counter::transcendental: return make(Op::v_nop);
   case Counter::memorySource: break;
   }
   return withImm16(Op::s_wait_alu, noAluWait & ~memorySourceMask);
 }
+
+Inst waitForValuResults(unsigned left) {
+  return withImm16(Op::s_wait_alu,
+                   (noAluWait & ~valuResultMask) | left << std::countr_zero(valuResultMask));
+}
+
+unsigned valuResultsLeftBy(const Inst &inst) {
+  if (inst.op == Op::s_wait_alu)
+    return (inst.imm16() & valuResultMask) >> std::countr_zero(valuResultMask);
+  return inst.op == Op::s_wait_idle ? 0 : mostValuResults;
+}
+
+Inst waitForScalarResults() { return withImm16(Op::s_wait_alu, noAluWait & ~scalarResultMask); }
 
 bool drains(const Inst &inst, Counter counter) {
   if (counter == Counter::transcendental)

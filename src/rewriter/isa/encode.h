@@ -78,6 +78,19 @@ constexpr unsigned counterCount = 7;
 Inst waitFor(Counter counter);
 bool drains(const Inst &inst, Counter counter);
 
+/// va_vdst counts no more than this, so that a wait for as many is no wait.
+constexpr unsigned mostValuResults = 15;
+Inst waitForValuResults(unsigned left);
+/// How many VALU results an instruction lets stay unfinished.
+unsigned valuResultsLeftBy(const Inst &inst);
+/// Waits until every scalar instruction has written its result.
+Inst waitForScalarResults();
+
+/// Only some instructions may come directly after it. v_nop is one of them.
+inline bool needsSafeFollower(Op op) {
+  return op == Op::v_perm_pk16_b4_u4 || op == Op::v_perm_pk16_b6_u4 || op == Op::v_perm_pk16_b8_u4;
+}
+
 /// The three instructions with which a gfx12.5 kernel should start. They write s[64:65].
 std::array<Inst, 3> entryPrologue();
 

@@ -27,6 +27,10 @@ struct Job {
   llvm::MutableArrayRef<Overhead> overheads;
 };
 
+/// Whether a jump just before `at` would lie in a clause that stays, or take the place of a
+/// follower.
+bool breaksSequence(const Job &job, Pos at);
+
 /// Puts edits inline and moves the code after them. The program must not be immovable.
 Expected<object::ObjectChanges> relocate(const Job &job);
 

@@ -53,8 +53,10 @@ struct Running {
   static constexpr uint8_t over = 15;
 
   uint32_t producer;
-  uint8_t slots = 0;   ///< VALU instructions since it, or `over`.
-  uint8_t younger = 0; ///< Those that va_vdst counts, or `over` once memory operations are safe.
+  uint8_t slots = 0; ///< VALU instructions since it, or `over`.
+  /// What later matrix instructions add to va_vdst, or `over` once memory operations are safe.
+  /// Other VALU instructions may finish first, and so show nothing.
+  uint8_t younger = 0;
 };
 
 class TimingChecker {
@@ -123,7 +125,7 @@ private:
     Accesses operands = accessesOf(node, mode);
     llvm::erase_if(operands, [](const Access &access) { return !access.isVector(); });
     running.push_back({static_cast<uint32_t>(producers.size()), 0,
-                       mode.mayBeExpert && finishesLate(*node.form) ? uint8_t{0} : Running::over});
+                       finishesLate(*node.form) ? uint8_t{0} : Running::over});
     producers.push_back({node.at, gapAfter(*node.form), std::move(operands)});
   }
 
@@ -132,6 +134,8 @@ private:
     if (!isValu && !accessesMemory && node->filler != Filler::wait)
       return;
     Accesses accesses = node->filler == Filler::no ? accessesOf(node, mode) : Accesses();
+    // A scale prefix counts as an instruction of its own.
+    unsigned counted = node->isMatrix && gapAfter(*node.form).beforeValu ? node->words / 2 : 0;
     llvm::erase_if(running, [&](Running &each) {
       const Producer &producer = producers[each.producer];
       auto conflicts = [&](auto depends) {
@@ -155,18 +159,18 @@ private:
         each.slots = Running::over;
       }
       if (accessesMemory && each.younger < Running::over && mode.mayBeExpert &&
-          conflicts([](const Access &earlier, const Access &later) {
-            return earlier.written || later.written;
+          conflicts([&](const Access &earlier, const Access &later) {
+            // A load writes no sooner than a VALU instruction in its place would.
+            return earlier.written || (later.written && each.slots < producer.gap.beforeValu);
           })) {
         report(Rule::wmmaCompletion, producer,
                findings.quote(node) + " depends on it, and no wait for va_vdst covers it");
         each.younger = Running::over;
       }
       each.slots = std::min<uint8_t>(each.slots + isValu, Running::over);
-      each.younger =
-          node->waits[Counter::vaVdst] <= each.younger
-              ? Running::over
-              : std::min<uint8_t>(each.younger + node->raises(Counter::vaVdst), Running::over);
+      each.younger = node->waits[Counter::vaVdst] <= each.younger
+                         ? Running::over
+                         : std::min<uint8_t>(each.younger + counted, Running::over);
       return each.younger == Running::over &&
              each.slots >= std::max(producer.gap.beforeMatrix, producer.gap.beforeValu);
     });

@@ -89,7 +89,7 @@ private:
   void checkMask(const Node &load) {
     mc::Operand group = load.operand(mc::Role::group1);
     Register mask = load->site == Rule::clusterLoad ? mc::code::m0 : group.number;
-    if (mask != mc::code::null && (~values.bitsOf(load.at, mask).zeros & 0xFFFF))
+    if (mask != mc::code::null && !values.hasZeroLowHalf(load.at, mask))
       breaks(*load->site, load, "its multicast mask in " + registerName(mask) + " is not cleared");
   }
 

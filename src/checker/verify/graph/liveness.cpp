@@ -92,8 +92,20 @@ private:
                 : owner.keepsConvention && name >= access.first + longestArray);
   }
 
+  /// Whether it changes the register in place, each bit by itself, and shows nothing else of it.
+  bool keepsBitsApart(const Node &node) const {
+    auto isIt = [&](mc::Role role) {
+      mc::Operand operand = node.operand(role);
+      return operand.kind == mc::Kind::sgpr && operand.number == name;
+    };
+    if (node->is("s_bitset0_b32") || node->is("s_bitset1_b32"))
+      return isIt(mc::Role::sdst) && !isIt(mc::Role::src0);
+    return (node->is("s_and_b32") || node->is("s_or_b32")) && isIt(mc::Role::sdst) &&
+           (isIt(mc::Role::src0) || isIt(mc::Role::src1)) && !liveness.readerOf(node.next, scc);
+  }
+
   Effect apply(State &state, const Node &node, Mode mode) const {
-    if (node->filler != Filler::no)
+    if (node->filler != Filler::no || (interest == Interest::multicastMask && keepsBitsApart(node)))
       return Effect::none;
     bool overwritten = false, changesExec = false;
     bool hidden = state.exposure == Exposure::inactiveLanes && !node->crossesLanes;

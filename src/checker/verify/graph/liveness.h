@@ -3,6 +3,8 @@
 
 #include "checker/verify/graph/program.h"
 
+#include <unordered_map>
+
 namespace restep::verify {
 
 /// What a question is about.
@@ -46,7 +48,7 @@ private:
 
   const Program &program;
   /// For each register, interest and block, a bit for each state of a search that found no reader.
-  llvm::DenseMap<uint32_t, Marks> deadStates;
+  std::unordered_map<uint32_t, Marks> deadStates;
   std::vector<llvm::SmallVector<BlockId, 0>> blocksOf;
   llvm::DenseMap<uint32_t, std::bitset<registerCount>> written;
 };

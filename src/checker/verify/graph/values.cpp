@@ -136,6 +136,12 @@ Bits bitsOfResult(const Node &node, llvm::function_ref<Bits(Role)> source) {
     return both(source(Role::src0), source(Role::src1));
   if (name == "s_or_b32")
     return either(source(Role::src0), source(Role::src1));
+  if (name == "s_bitset0_b32" || name == "s_bitset1_b32") {
+    Bits index = source(Role::src0), old = source(Role::sdst);
+    uint32_t bit = index.unknown() ? ~0u : 1u << index.ones % 32, sure = index.unknown() ? 0 : bit;
+    return name == "s_bitset0_b32" ? Bits{old.zeros | sure, old.ones & ~bit}
+                                   : Bits{old.zeros & ~bit, old.ones | sure};
+  }
   if (name.consume_front("s_pack_")) {
     auto half = [&](Role role, char which) {
       return which == 'h' ? shiftedRight(source(role), 16) : both(source(role), Bits::of(0xFFFF));
@@ -286,6 +292,47 @@ Bits Values::bitsOf(Pos at, Register name, unsigned depth) {
     common = {common.zeros & bits.zeros, common.ones & bits.ones};
   }
   return definitions.all.empty() ? Bits{} : common;
+}
+
+bool Values::hasZeroLowHalf(Pos at, Register name) {
+  constexpr uint32_t lowHalf = 0xFFFF;
+  // Each claim is assumed while it is shown, which is an induction over the trips of a loop.
+  llvm::SmallVector<std::pair<Pos, unsigned>> claims;
+  auto claim = [&](Pos place, Register sgpr) {
+    if (zeroLowHalves.insert({place, sgpr}).second)
+      claims.emplace_back(place, sgpr);
+  };
+  auto follows = [&](Definition definition) {
+    if (definition.at == noPos || definition.nameOrValue == scc)
+      return definition.at == noPos && !(definition.nameOrValue & lowHalf);
+    Node node = program.code[definition.at];
+    const std::initializer_list<Role> premises[] = {
+        {}, {Role::src0}, {Role::src1}, {Role::sdst}, {Role::src0, Role::src1}};
+    return llvm::any_of(premises, [&](ArrayRef<Role> assumed) {
+      auto isSgpr = [&](Role role) { return node.operand(role).kind == mc::Kind::sgpr; };
+      Bits result = bitsOfResult(node, [&](Role role) {
+        mc::Operand operand = node.operand(role);
+        return operand.kind >= mc::Kind::constant
+                   ? Bits::of(operand.value)
+                   : Bits{llvm::is_contained(assumed, role) ? lowHalf : 0, 0};
+      });
+      if (!llvm::all_of(assumed, isSgpr) || ~result.zeros & lowHalf)
+        return false;
+      for (Role role : assumed)
+        claim(node.at, node.operand(role).number);
+      return true;
+    });
+  };
+  claim(at, name);
+  for (size_t index = 0; index < claims.size(); ++index) {
+    Definitions definitions = definitionsOf(claims[index].first, claims[index].second);
+    if (!definitions.isOpaque && llvm::all_of(definitions.all, follows))
+      continue;
+    for (auto withdrawn : claims)
+      zeroLowHalves.erase(withdrawn);
+    return !(~bitsOf(at, name).zeros & lowHalf);
+  }
+  return true;
 }
 
 } // namespace restep::verify

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "checker/verify/graph/program.h"
+#include <llvm/ADT/DenseSet.h>
 
 namespace restep::verify {
 
@@ -57,6 +58,8 @@ public:
   /// The whole addresses that an indirect jump or call may go to, as low parts or constants.
   Possible targetsOf(const Node &jump, const Counterparts *output = nullptr);
   Bits bitsOf(Pos at, Register name, unsigned depth = 8);
+  /// Unlike bitsOf(), this sees through loops.
+  bool hasZeroLowHalf(Pos at, Register name);
 
 private:
   static constexpr uint8_t allLanes = 0xFF;
@@ -90,6 +93,7 @@ private:
   llvm::DenseMap<std::pair<BlockId, uint32_t>, uint32_t> remembered;
   std::vector<Definitions> answers;
   llvm::DenseMap<BlockId, std::bitset<128>> writtenByCallee;
+  llvm::DenseSet<std::pair<Pos, unsigned>> zeroLowHalves;
   // The question in hand.
   const Counterparts *counterparts = nullptr;
   unsigned stepsLeft = 0;

@@ -1,5 +1,6 @@
 #include "frontends/hook/library/translator.h"
 
+#include "driver/checked/checked.h"
 #include "frontends/hook/library/diagnostics.h"
 
 #include <llvm/Support/BLAKE3.h>
@@ -37,13 +38,16 @@ ByteVector buildId() {
 
 // Without a build ID, another version's entries could pass for ours.
 Translator::Translator(const Settings &settings)
-    : options(settings.rewrite), verbose(settings.verbose), build(buildId()),
-      memo(settings.memoBytes),
+    : options(settings.rewrite), verifies(settings.verifies), verbose(settings.verbose),
+      build(buildId()), memo(settings.memoBytes),
       cache(build.empty() ? CacheSettings{CacheSettings::Use::never} : settings.cache) {}
 
 Key Translator::keyOf(Bytes object) const {
   uint64_t choices[] = {options.layout ? 1 + static_cast<uint64_t>(*options.layout) : 0,
-                        options.rules.mask(), static_cast<uint64_t>(options.e5m3), options.cautious,
+                        options.rules.mask(),
+                        static_cast<uint64_t>(options.e5m3),
+                        options.cautious,
+                        verifies,
                         build.size()};
   llvm::BLAKE3 hash;
   hash.update(Bytes(reinterpret_cast<const uint8_t *>(choices), sizeof choices));
@@ -53,11 +57,13 @@ Key Translator::keyOf(Bytes object) const {
 }
 
 Translation Translator::rewrite(Bytes object) const {
-  Expected<rewrite::Rewritten> rewritten = rewrite::rewriteObject(object, options);
+  Expected<driver::Checked> rewritten = driver::rewriteChecked(object, options, verifies);
   if (!rewritten)
     return {.failure = takeFailure(rewritten.takeError())};
   if (verbose)
     llvm::for_each(rewritten->findings.warnings, printWarning);
+  else if (rewritten->verified == driver::Verified::undecided)
+    printWarning(rewritten->findings.warnings.back());
   if (!rewritten->output)
     return {};
   const rewrite::SiteCounts &counts = rewritten->findings.counts;

@@ -26,7 +26,7 @@ private:
   Translation rewrite(Bytes object) const;
 
   const rewrite::Options options;
-  const bool verbose;
+  const bool verifies, verbose;
   const ByteVector build;
   Memo memo;
   Cache cache;

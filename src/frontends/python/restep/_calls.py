@@ -34,10 +34,13 @@ Names = Union[str, Sequence[str]]
 E5m3 = Literal["magnitude", "clamp"]
 
 
-def check(source: Source, *, sites: bool = False, strict: bool = False, enable: Names = (),
-          exclude: Names = (), jobs: int | None = None) -> Report:
+def check(source: Source, *, sites: bool = False, cautious: bool = False, strict: bool = False,
+          follow_links: bool = False, enable: Names = (), exclude: Names = (),
+          jobs: int | None = None) -> Report:
     """Is it safe on A0? Code that needs rewriting is an answer, and raises nothing."""
-    options = _options(c.LIST_SITES * sites | c.STRICT * strict, enable, exclude, jobs)
+    flags = (c.LIST_SITES * sites | c.CAUTIOUS * cautious | c.STRICT * strict
+             | c.FOLLOW_LINKS * follow_links)
+    options = _options(flags, enable, exclude, jobs)
     if _is_path(source):
         return _call(None, library().restep_check_path, _encoded(source), options)[0]
     return _call(None, library().restep_check, *_contents(source), options)[0]
@@ -46,10 +49,13 @@ def check(source: Source, *, sites: bool = False, strict: bool = False, enable: 
 def rewrite(source: Source, output: Path | None = None, *, in_place: bool = False,
             keep_originals: Path | None = None,
             layout: Literal["auto", "relocate", "preserve"] = "auto", e5m3: E5m3 = "magnitude",
-            strict: bool = False, enable: Names = (), exclude: Names = (),
+            cautious: bool = False, verify: bool = True, strict: bool = False,
+            follow_links: bool = False, enable: Names = (), exclude: Names = (),
             jobs: int | None = None) -> Report:
     """Makes it safe on A0. Without `output` or `in_place`, the result is the report's `output`."""
-    options = _options(c.STRICT * strict, enable, exclude, jobs, e5m3)
+    flags = (c.CAUTIOUS * cautious | c.NO_VERIFY * (not verify) | c.STRICT * strict
+             | c.FOLLOW_LINKS * follow_links)
+    options = _options(flags, enable, exclude, jobs, e5m3)
     options.layout = _choice("layout", layout, c.LAYOUTS)
     if keep_originals is not None:
         options.keep_originals = _encoded(keep_originals)

@@ -12,7 +12,7 @@ OK, FINDING, BAD_INPUT, REFUSED, OUT_OF_MEMORY = range(5)
 LAYOUTS = {"auto": 0, "relocate": 1, "preserve": 2}
 E5M3_READINGS = {"magnitude": 0, "clamp": 1}
 STEPPINGS = {"b0": 0, "a0": 1}
-LIST_SITES, STRICT = 1, 0x100
+LIST_SITES, CAUTIOUS, NO_VERIFY, STRICT, FOLLOW_LINKS = 1, 2, 4, 8, 16
 ALL_CORES = 2**32 - 1
 VALUE, BUFFER, CONST_BUFFER, INTEGER, FLOAT = range(5)
 

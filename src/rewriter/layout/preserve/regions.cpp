@@ -43,6 +43,9 @@ bool Regions::isMovable(Pos at) const {
   Class kind = inst.info().kind;
   bool isOrdinary = kind == Class::plain || kind == Class::matrix || kind == Class::modeWrite ||
                     kind == Class::conditionalBranch || kind == Class::branch || kind == Class::end;
+  // A write of MODE needs no v_nop only while nothing at all runs before it.
+  if (kind == Class::modeWrite && job.program.startsWave(at))
+    return false;
   return isOrdinary && !covers(at) && !job.program.text.relocationIn(at, at + inst.size);
 }
 
@@ -68,7 +71,7 @@ bool Regions::isBoundary(Pos at) const {
       (after.op == isa::Op::v_nop && at + 1 < text.limit() && isa::writesMode(text.decode(at + 1)));
   bool areWmmas = before.info().kind == Class::matrix && after.info().kind == Class::matrix;
   return !(before.op == isa::Op::v_nop && leadsToModeWrite) && !areWmmas &&
-         before.info().kind != Class::getPc;
+         before.info().kind != Class::getPc && !breaksSequence(job, at);
 }
 
 std::vector<Region> Regions::addFor(uint32_t function) {

@@ -134,7 +134,8 @@ void FunctionPlan::chooseGroups() {
     bool leadsToModeWrite =
         block.exit == Class::plain && (text.decode(block.end).info().kind == Class::modeWrite ||
                                        text.decode(block.end).op == isa::Op::v_nop);
-    if (bindsNext || leadsToModeWrite)
+    if (bindsNext || leadsToModeWrite ||
+        (block.exit == Class::plain && breaksSequence(job, block.end)))
       continue;
     bool isJumpedOver =
         block.isCode() && (block.fallsThrough || block.calls() || block.exit == Class::trap);

@@ -1,0 +1,1 @@
+restep_library(checked restep_rewriter restep_verify)

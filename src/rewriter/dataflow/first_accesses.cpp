@@ -1,0 +1,49 @@
+#include "rewriter/dataflow/first_accesses.h"
+
+namespace restep::analysis {
+namespace {
+
+Pos firstAccessIn(const Text &text, const Block &block) {
+  for (Pos at = block.begin; at < block.end && !block.isRun();) {
+    isa::Scanned scanned = isa::scan(text.bytesAt(at), text.limit() - at);
+    if (isa::isVectorMemory(isa::infoOf(scanned.op).family))
+      return at;
+    at += scanned.words;
+  }
+  return noPos;
+}
+
+} // namespace
+
+void FirstAccesses::find(const Text &text, const Graph &graph) {
+  std::vector<BlockId> pending;
+  llvm::DenseSet<BlockId> seen;
+  auto reach = [&](BlockId id) {
+    if (seen.insert(id).second)
+      pending.push_back(id);
+  };
+  for (const CodeSymbol &symbol : text.symbols)
+    if (symbol.kind == CodeSymbol::Kind::kernel ||
+        (symbol.kind == CodeSymbol::Kind::function && symbol.isGlobal && text.object->relocatable))
+      reach(graph.blockAt(symbol.begin));
+
+  for (bool hasOpened = false; !pending.empty();) {
+    const BlockId id = pending.back();
+    pending.pop_back();
+    if (Pos at = firstAccessIn(text, graph[id]); at != noPos) {
+      all.push_back(at);
+      continue;
+    }
+    // A callee may have no access at all, so the walk goes on behind it too.
+    graph.forEachSuccessor(id, reach);
+    if (!graph[id].hasTransfer())
+      continue;
+    const Transfer &transfer = graph.transferOf(graph[id]);
+    llvm::for_each(transfer.targets, reach);
+    if (transfer.isUnproved && !std::exchange(hasOpened, true))
+      llvm::for_each(graph.openBlocks, reach);
+  }
+  llvm::sort(all);
+}
+
+} // namespace restep::analysis
