@@ -132,10 +132,18 @@ test-corpus: configure corpus
 	cmake --build $(BUILD) -j $(JOBS) --target corpus_test
 	CORPUS=$(CORPUS) AITER=$(AITER) $(BUILD)/tests/bin/corpus_test
 
-# The E5M3 pack sequence on all 2^32 inputs, in both readings, and thousands of generated programs.
+# Rewrites and verifies every object of the corpus and of AITER, in both layouts and both forms.
+.PHONY: test-real test-long rules-doc
+
+test-real: all corpus
+	tests/corpus/rewrite-all $(BUILD)/bin/restep $(CORPUS) $(AITER)
+
+# Generated OpenCL and HIP programs, before and after.
 PROGRAMS ?= 3000
 
-.PHONY: test-long
-
 test-long: all
-	RESTEP_SEEDS=$(PROGRAMS) $(BUILD)/tests/bin/generated_programs_test --gtest_also_run_disabled_tests
+	RESTEP_SEEDS=$(PROGRAMS) $(BUILD)/tests/bin/generated_programs_test
+
+rules-doc: all
+	{ echo '```'; $(BUILD)/bin/restep rules; echo '```'; } | \
+	  sed -i -e '/^<!-- rules:/,/^<!-- end of rules/{//!d}' -e '/^<!-- rules:/r /dev/stdin' docs/rules.md

@@ -40,7 +40,7 @@ install(FILES ${generated}/restep.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${packaging}/restep.bash RENAME restep
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES README.md TYPE DOC OPTIONAL)
-install(FILES ${packaging}/NOTICES.md TYPE DOC)
+install(FILES LICENSE ${packaging}/NOTICES.md TYPE DOC)
 install(DIRECTORY docs examples ${packaging}/licenses TYPE DOC USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 

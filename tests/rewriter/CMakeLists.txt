@@ -1,1 +1,2 @@
 restep_test(rewriter restep_rewriter restep_emulator restep_verify)
+add_dependencies(rewriter_test restep)

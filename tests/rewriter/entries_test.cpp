@@ -33,7 +33,6 @@ const std::string table = ".rodata\n .p2align 2\n table: .long f - table, g - ta
 
 void expectSameStrippedOrNot(Case test) {
   test.options.layout = Layout::relocate;
-  test.isVerified = false;
   test.shape.ldsBytes = 320 * 1024;
   std::string source =
       kernelSource(test.body, test.shape) + test.after + metadataSource({test.shape});
@@ -66,7 +65,6 @@ TEST(Entries, AFarJumpAtAnEntryLeavesLiveRegistersAlone) {
             adder("f", 1) + adder("g", 2) + adder("h", 3) +
                 function("big", filler(300000) + "s_set_pc_i64 s[30:31]") + table};
   test.options.layout = Layout::relocate;
-  test.isVerified = false;
   EXPECT_GE(expectSame(test).count("s_get_pc_i64 s[96:97]"), 1U);
 }
 
@@ -89,7 +87,6 @@ TEST(Entries, ProvedCallsGoStraightToMovedCode) {
             {},
             adder("f", 1) + adder("g", 2)};
   test.options.layout = Layout::relocate;
-  test.isVerified = false;
   Outcomes proved = expectSame(test);
   EXPECT_EQ(proved.count("s_branch"), 0U);
 
@@ -110,7 +107,6 @@ TEST(Entries, MovedFunctionsReuseTheRoomThatOthersLeave) {
   }
   Case test{calls + keepResults, {}, functions + offsets};
   test.options.layout = Layout::relocate;
-  test.isVerified = false;
   Outcomes outcomes = expectSame(test);
   EXPECT_LT(outcomes.output.size(), outcomes.input.size() * 1.2);
 }

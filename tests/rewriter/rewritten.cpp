@@ -51,7 +51,7 @@ Outcomes expectSameObject(ByteVector input, const Case &test) {
   EXPECT_FALSE(must(rewrite::rewriteObject(outcomes.output, test.options)).output);
   for (const verify::Finding &finding :
        must(verify::verifyObject(outcomes.input, outcomes.output, {test.options.e5m3})).findings)
-    EXPECT_FALSE(test.isVerified) << finding.message();
+    ADD_FAILURE() << finding.message();
 
   outcomes.before = runPatterned(outcomes.input, test, Stepping::b0);
   outcomes.after = runPatterned(outcomes.output, test, Stepping::a0);

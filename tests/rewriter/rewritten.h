@@ -20,7 +20,6 @@ struct Case {
   /// Sets registers that the body does not. Every other one holds a pattern.
   std::function<void(emulator::Wave &)> prepare;
   rewrite::Options options;
-  bool isVerified = true;
 };
 
 struct Outcomes {

@@ -48,7 +48,7 @@ bool onlyTablesPointTo(const HostElf &elf, const SectionHeader &section) {
 }
 
 /// What must move for the table to have `added` more headers. Nothing if that is not possible.
-std::optional<FileRange> findObstacles(const HostElf &elf, unsigned added) {
+std::optional<FileRange> findDisplaced(const HostElf &elf, unsigned added) {
   uint64_t tableEnd = elf.header.e_phoff + elf.segments.size() * sizeof(ProgramHeader);
   FileRange range{tableEnd, tableEnd + added * sizeof(ProgramHeader)};
   // A note segment can span several sections, and has to stay whole.
@@ -121,7 +121,7 @@ void moveDynamicTags(HostEditor &editor, const SectionHeader &moved, uint64_t ad
       });
 }
 
-/// Moves the obstacles to `address` and `offset`, and returns their bytes.
+/// Moves the displaced sections to `address` and `offset`, and returns their bytes.
 Expected<Image> evict(HostEditor &editor, FileRange range, uint64_t address, uint64_t offset,
                       unsigned added) {
   for (auto [index, section] : llvm::enumerate(editor.old.sections)) {
@@ -184,7 +184,7 @@ Error moveToNewSegment(HostEditor &editor, size_t section, Image contents) {
   TRY_ASSIGN(uint64_t address, newSegmentAddress(elf));
   uint64_t page = pageSizeOf(elf);
 
-  std::optional<FileRange> cut = findObstacles(elf, 2) ? findCut(elf, old) : std::nullopt;
+  std::optional<FileRange> cut = findDisplaced(elf, 2) ? findCut(elf, old) : std::nullopt;
   unsigned added = cut ? 2 : 1;
   if (cut)
     cutOut(editor, old, *cut);
@@ -198,14 +198,14 @@ Error moveToNewSegment(HostEditor &editor, size_t section, Image contents) {
   moved.sh_offset = editor.append(std::move(contents), page);
   uint64_t size = moved.sh_size;
 
-  if (std::optional<FileRange> obstacles = findObstacles(elf, added)) {
+  if (std::optional<FileRange> displaced = findDisplaced(elf, added)) {
     // They keep their place within a page, and so their alignment.
     constexpr uint64_t alignment = 4096;
-    size = llvm::alignTo(size, alignment, obstacles->begin);
+    size = llvm::alignTo(size, alignment, displaced->begin);
     TRY_ASSIGN(Image bytes,
-               evict(editor, *obstacles, address + size, moved.sh_offset + size, added));
-    editor.append(std::move(bytes), alignment, obstacles->begin);
-    size += obstacles->size();
+               evict(editor, *displaced, address + size, moved.sh_offset + size, added));
+    editor.append(std::move(bytes), alignment, displaced->begin);
+    size += displaced->size();
   } else {
     TRY(takeNoteHeader(editor));
   }

@@ -6,10 +6,28 @@ namespace restep::cli {
 namespace {
 
 class RulesCommand : public Command {
-  Help help() const override { return {"rules", "List the rules", "restep rules"}; }
-  void declare(Arguments &) override {}
+  Help help() const override {
+    return {"rules", "List the rules, or explain one", "restep rules\n  restep rules ds-2addr"};
+  }
 
-  Expected<Status> run() override {
+  void declare(Arguments &arguments) override {
+    arguments.option("NAME", name, "The rule to explain");
+  }
+
+  Expected<Status> run() override { return name.empty() ? list() : explain(); }
+
+  Expected<Status> explain() const {
+    std::optional<rules::Rule> rule = rules::ruleNamed(StringRef(name).trim());
+    if (!rule)
+      return badInput("there is no rule '{0}'; 'restep rules' lists them", name);
+    const rules::RuleInfo &info = rules::infoOf(*rule);
+    llvm::outs() << llvm::formatv("{0}\nDefault: {1}. If unfixed: {2}.\n",
+                                  rules::explanationOf(*rule), nameOf(info.mode),
+                                  nameOf(info.consequence));
+    return Status::ok;
+  }
+
+  static Status list() {
     constexpr const char *row = "{0,-18} {1,-8} {2,-13} {3,-42} {4}\n";
     llvm::outs() << llvm::formatv(row, "RULE", "DEFAULT", "IF UNFIXED", "TRIGGER", "ACTION");
     for (const rules::RuleInfo &info : rules::allRules())
@@ -17,6 +35,8 @@ class RulesCommand : public Command {
                                     info.trigger, info.action);
     return Status::ok;
   }
+
+  std::string name;
 };
 
 } // namespace

@@ -8,6 +8,8 @@
 //         s_add_nc_u64 s[20:21], s[20:21], 0x4000c
 //         s_set_pc_i64 s[20:21]
 //
+// To avoid it: keep each function within the 128 KiB that a plain branch reaches.
+//
 // Source: LLVM, which no longer generates it for gfx1250.
 #include "rewriter/errata/erratum.h"
 

@@ -4,6 +4,8 @@
 //
 //   s_barrier_signal_isfirst -3  ->  s_barrier_signal -3
 //
+// To avoid it: use s_barrier_signal, and elect a wave by its id.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/erratum.h"
 

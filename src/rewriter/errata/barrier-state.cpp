@@ -3,6 +3,8 @@
 // A0 is said to leave out a count for two barrier ids, and no source says which. So the instruction
 // stays, with a warning.
 //
+// To avoid it: count arrivals in LDS instead.
+//
 // Source: unmerged changes to rocjitsu.
 #include "rewriter/errata/erratum.h"
 

@@ -8,6 +8,8 @@
 // The lean form removes only one that holds an edit, or that may hold the wave's first vector
 // memory operation; see entry-prologue. The cautious form removes all.
 //
+// To avoid it: pass clang `-mllvm -amdgpu-hard-clause-length-limit=1`, and it makes no clauses.
+//
 // Source: ROCm/llvm-project PR 3448.
 #include "rewriter/errata/erratum.h"
 

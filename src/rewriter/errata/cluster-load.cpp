@@ -10,6 +10,8 @@
 //         s_wait_xcnt 0
 //         s_mov_b32 m0, s20
 //
+// To avoid it: give the load a constant mask of 0, or use an ordinary load.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp, and rocm-systems PR 10202 for the wait.
 #include "rewriter/errata/multicast.h"
 

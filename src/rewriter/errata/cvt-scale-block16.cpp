@@ -4,6 +4,8 @@
 //
 //   v_cvt_scale_pk8_f16_fp8 v[10:13], v[20:21], v8 scale_sel:8
 //
+// To avoid it: give each 32 values one scale, with a lower scale_sel.
+//
 // Source: llvm/test/MC/AMDGPU/gfx1250-strict_err.s.
 #include "rewriter/errata/erratum.h"
 

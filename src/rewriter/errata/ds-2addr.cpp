@@ -10,6 +10,9 @@
 // LDS operations complete in order, so with one more in flight every later wait covers at least
 // what it did. The cautious form adds `s_wait_dscnt 0` all the same.
 //
+// To avoid it: stop LLVM from pairing accesses: pass clang `-Xclang -target-feature -Xclang
+// -load-store-opt`, or `restep build` the option `--mattr=-load-store-opt`.
+//
 // Source: llvm-project PR 219004.
 #include "rewriter/errata/erratum.h"
 

@@ -8,6 +8,8 @@
 //         v_and_b32 v1, 0xfffff, v1
 //         ds_load_b32 v1, v1 offset:16
 //
+// To avoid it: keep the address in a VGPR, and use ds_load_b32 or ds_store_b32.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/erratum.h"
 

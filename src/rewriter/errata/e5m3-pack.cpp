@@ -7,6 +7,8 @@
 //     ->  v_and_b32 v1, 0xffff0000, v1
 //         v_or_b32 v1, 0x8078, v1
 //
+// To avoid it: keep the data as E4M3 or E5M2, whose builtins do not end in `_e5m3`.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/e5m3.h"
 

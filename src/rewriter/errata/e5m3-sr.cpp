@@ -7,6 +7,8 @@
 //     ->  v_and_b32 v2, 0xffff00ff, v2
 //         v_or_b32 v2, 0x7800, v2
 //
+// To avoid it: keep the data as E4M3 or E5M2, whose builtins do not end in `_e5m3`.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/e5m3.h"
 

@@ -7,6 +7,8 @@
 //         v_lshl_add_u32 v1, v1, 20, 0x38000000
 //         ... five more, for subnormal codes and NaN
 //
+// To avoid it: keep the data as E4M3 or E5M2, whose builtins do not end in `_e5m3`.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/e5m3.h"
 

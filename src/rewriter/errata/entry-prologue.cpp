@@ -7,6 +7,8 @@
 //       v_nop
 //       global_prefetch_b8 v0, s[64:65] scope:SCOPE_SE
 //
+// To avoid it: start each kernel with these three instructions.
+//
 // Source: ROCm/llvm-project, amd/comgr/src/hotswap.
 #include "rewriter/errata/erratum.h"
 

@@ -7,6 +7,9 @@
 //     ->  s_mov_b64 s[20:21], src_flat_scratch_base_lo
 //         v_add_nc_u64 v[0:1], s[20:21], v[2:3]
 //
+// To avoid it: keep pointers to private memory in their own address space: it is the cast to a
+// generic pointer that reads the base.
+//
 // Source: rocjitsu's gfx1250_flat_scratch_base.cpp.
 #include "rewriter/errata/erratum.h"
 

@@ -26,6 +26,13 @@ ArrayRef<RuleInfo> allRules() {
 
 const RuleInfo &infoOf(Rule rule) { return allRules()[static_cast<size_t>(rule)]; }
 
+StringRef explanationOf(Rule rule) {
+  static constexpr StringRef all[ruleCount] = {
+#include "explanations.inc"
+  };
+  return all[static_cast<size_t>(rule)];
+}
+
 RuleSet defaultRules() {
   RuleSet set;
   for (const RuleInfo &info : allRules())

@@ -25,6 +25,9 @@ struct RuleInfo {
 
 ArrayRef<RuleInfo> allRules();
 const RuleInfo &infoOf(Rule rule);
+/// The comment that opens its file: what A0 gets wrong, the code before and after, and advice.
+StringRef explanationOf(Rule rule);
+
 /// The rules whose mode is `on`.
 RuleSet defaultRules();
 

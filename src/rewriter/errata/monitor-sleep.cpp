@@ -6,6 +6,8 @@
 //     ->  s_wait_xcnt 0
 //         s_monitor_sleep 127
 //
+// To avoid it: give the sleep a limit, and repeat it in a loop.
+//
 // Source: unmerged changes to rocjitsu.
 #include "rewriter/errata/erratum.h"
 

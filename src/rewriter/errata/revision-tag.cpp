@@ -5,6 +5,8 @@
 //
 //   .gfx1250_revision: B0  ->  .gfx1250_revision: A0
 //
+// To avoid it: leave the key out, as LLVM 22 does, or set it to A0.
+//
 // Source: ROCm/llvm-project, amd/comgr/src/hotswap.
 #include "rewriter/errata/erratum.h"
 

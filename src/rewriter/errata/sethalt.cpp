@@ -5,6 +5,8 @@
 //
 //   s_sethalt 1  ->  s_nop 0
 //
+// To avoid it: take the halt out of code that is not being debugged.
+//
 // Source: an unmerged change to ROCm/llvm-project's amd/comgr.
 #include "rewriter/errata/erratum.h"
 

@@ -10,6 +10,8 @@
 // A wave's first instruction has nothing to overtake, and LLVM leaves it bare for A0. Only the
 // cautious form pads it.
 //
+// To avoid it: change rounding and denormals with s_round_mode and s_denorm_mode.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/erratum.h"
 

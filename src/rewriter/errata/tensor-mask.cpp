@@ -14,6 +14,8 @@
 //         tensor_load_to_lds s[0:3], s[4:11]
 //         s_mov_b32 s4, s20
 //
+// To avoid it: build the descriptor's word with `& 0xffff0000`, so that the mask is seen to be 0.
+//
 // Source: ROCm/llvm-project PR 3525.
 #include "rewriter/errata/multicast.h"
 

@@ -12,6 +12,8 @@
 // The cautious form waits for all of them, in every scheduling mode, before any use of D and before
 // the code branches or ends.
 //
+// To avoid it: leave expert scheduling off, and hardware does the waiting.
+//
 // Source: llvm-project PRs 196353 and 201619, and rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/wmma.h"
 

@@ -8,6 +8,8 @@
 //         v_cvt_pk_f16_f32 v0, v40, v41
 //         ... and three more
 //
+// To avoid it: keep the sum in f32 and use the scaled f8f6f4 WMMA, or use two with K=64.
+//
 // Source: llvm/test/MC/AMDGPU/gfx1250-strict_err.s, and rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/wmma.h"
 

@@ -6,6 +6,8 @@
 //     ->  v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], 1.0, 0, 0
 //             matrix_b_fmt:MATRIX_FMT_BF8
 //
+// To avoid it: use the scaled f8f6f4 WMMA, or two with K=64.
+//
 // Source: llvm/test/MC/AMDGPU/gfx1250-strict_err.s, and rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/wmma.h"
 

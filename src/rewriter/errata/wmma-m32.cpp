@@ -6,6 +6,8 @@
 //     ->  v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[16:23], v[32:39], v[0:7], v48, v50 ...
 //         v_wmma_scale_f32_16x16x128_f8f6f4 v[8:15], v[24:31], v[32:39], v[8:15], v48, v50 ...
 //
+// To avoid it: use tiles of 16 rows, with the scaled f8f6f4 WMMA.
+//
 // Source: llvm/test/MC/AMDGPU/gfx1250-strict_err.s, and rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/wmma.h"
 

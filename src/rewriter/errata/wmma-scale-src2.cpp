@@ -5,6 +5,8 @@
 //
 //   CC350000 00010080  ->  CC350000 04010080
 //
+// To avoid it: assemble with LLVM 22 or later, which sets the field.
+//
 // Source: ROCm/llvm-project, amd/comgr/src/hotswap.
 #include "rewriter/errata/wmma.h"
 

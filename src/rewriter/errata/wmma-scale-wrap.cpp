@@ -6,6 +6,8 @@
 //   v_wmma_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], v[0:7]
 //     ->  v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], v[0:7], 0, 0
 //
+// To avoid it: use the scaled form, with a constant 0 for each scale.
+//
 // Source: rocjitsu's gfx1250_b0_to_a0.cpp.
 #include "rewriter/errata/wmma.h"
 

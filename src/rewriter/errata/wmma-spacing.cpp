@@ -8,6 +8,8 @@
 //   v_nop                     ->  v_nop, four times
 //   v_add_f32 v24, v0, v1
 //
+// To avoid it: put independent vector instructions in the gap. LLVM 22 already spaces for A0.
+//
 // Source: llvm-project PR 149865 and issue 222932.
 #include "rewriter/errata/wmma.h"
 

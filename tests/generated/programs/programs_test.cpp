@@ -26,8 +26,8 @@ constexpr std::array incidentNames = {"unusable input", "wrong output",  "refuse
                                       "lost relocate",  "lost preserve", "false differs",
                                       "undecided"};
 
-TEST(GeneratedPrograms, DISABLED_StoreTheSameOnceRewritten) {
-  unsigned count = std::stoul(setting("RESTEP_SEEDS", "60"));
+TEST(GeneratedPrograms, StoreTheSameOnceRewritten) {
+  unsigned count = std::stoul(setting("RESTEP_SEEDS", "40"));
   unsigned first = std::stoul(setting("RESTEP_FIRST_SEED", "0"));
   TrialSettings settings{.restep = setting("RESTEP_EXECUTABLE", buildPath("bin/restep")),
                          .keepIn = setting("RESTEP_KEEP", buildPath("failed-programs")),
@@ -56,7 +56,7 @@ TEST(GeneratedPrograms, DISABLED_StoreTheSameOnceRewritten) {
   EXPECT_EQ(programsWith[Incident::falseDiffers], 0u);
   EXPECT_LE(programsWith[Incident::refused] + programsWith[Incident::lostRelocate], percent(1));
   EXPECT_LE(programsWith[Incident::lostPreserve], percent(2));
-  EXPECT_LE(programsWith[Incident::undecided], percent(2));
+  EXPECT_LE(programsWith[Incident::undecided], percent(1));
   EXPECT_LE(programsWith[Incident::unusable], percent(4));
 }
 
