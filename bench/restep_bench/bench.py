@@ -10,7 +10,7 @@ from pathlib import Path
 from .assembly import link
 from .library import make_library
 from .measure import Command, cpu_seconds
-from .shapes import SHAPES
+from .shapes import SHAPES, VERIFIER_SHAPES
 
 HERE = Path(__file__).parent
 
@@ -35,9 +35,10 @@ class Bench:
     def mixed(self) -> Path:
         return self.corpus / "library-mixed.co"
 
-    def rewrite(self, path: Path, jobs: int = 1, layout: str = "auto") -> Command:
+    def rewrite(self, path: Path, jobs: int = 1, layout: str = "auto",
+                checked: bool = False) -> Command:
         return [self.restep, "rewrite", path, "-o", self.output, "--jobs", str(jobs),
-                "--layout", layout]
+                "--layout", layout, *([] if checked else ["--no-verify"])]
 
     def copy(self, path: Path) -> Command:
         return ["cp", "-r", "--reflink=never", path, self.output]
@@ -65,13 +66,13 @@ class Bench:
             stamp.write_text(version)
         return path
 
-    def library(self, megabytes: int) -> Path:
-        return self.cached(f"library-{megabytes}.co", "library.py",
-                           lambda path: make_library(self.mixed, megabytes, path))
+    def library(self, megabytes: int, part: str = "library-mixed") -> Path:
+        return self.cached(f"{part}-{megabytes}MB.co", "library.py",
+                           lambda path: make_library(self.corpus / f"{part}.co", megabytes, path))
 
     def shape(self, name: str, tenths: int) -> Path:
         return self.cached(f"{name}-x{tenths}.co", "shapes.py",
-                           lambda path: link([SHAPES[name][1](tenths)], path))
+                           lambda path: link([(SHAPES | VERIFIER_SHAPES)[name][1](tenths)], path))
 
     def tree(self, folder: Path) -> Path:
         """A fresh tree of the code objects below `folder`, and nothing else."""

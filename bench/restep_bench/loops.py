@@ -17,7 +17,7 @@ def objects_of(bench: Bench, folder: Path) -> list[Record]:
     # It is linked from the others, whose loops would count twice.
     (tree / bench.mixed.name).unlink(missing_ok=True)
     clear(bench.output)
-    run([*bench.rewrite(tree, 2, "relocate"), "--no-verify"])
+    run(bench.rewrite(tree, 2, "relocate"))
     report = json.loads(run([bench.restep, "cost", tree, bench.output, "--json"]).stdout)
     return [each | {"path": file["path"]} for file in report["files"] for each in file["objects"]]
 

@@ -6,6 +6,8 @@
 
 namespace restep::capi {
 
+using MutableBytes = llvm::MutableArrayRef<uint8_t>;
+
 struct Options {
   driver::Options file;
   driver::TreeOptions tree;
