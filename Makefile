@@ -129,8 +129,10 @@ demo: configure
 	@examples/demo $(BUILD)/bin/restep $(BUILD)/demo
 
 test-corpus: configure corpus
-	cmake --build $(BUILD) -j $(JOBS) --target corpus_test
+	cmake --build $(BUILD) -j $(JOBS) --target corpus_test generated_test
 	CORPUS=$(CORPUS) AITER=$(AITER) $(BUILD)/tests/bin/corpus_test
+	CORPUS=$(CORPUS) $(BUILD)/tests/bin/generated_test --gtest_also_run_disabled_tests \
+	  --gtest_filter='*OfRealObjects*'
 
 # Rewrites and verifies every object of the corpus and of AITER, in both layouts and both forms.
 .PHONY: test-real test-long rules-doc

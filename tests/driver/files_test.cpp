@@ -80,18 +80,12 @@ TEST_F(Files, EveryContainerGoesThroughAllCommands) {
   }
 }
 
-TEST_F(Files, EveryContainerHoldsCorpusObjects) {
-  const char *corpus = getenv("RESTEP_CORPUS");
-  if (!corpus)
-    GTEST_SKIP() << "RESTEP_CORPUS does not name the corpus";
-  const std::string names[] = {"rocprim-scan-double-O2g.co", "triton-attention-fp8-O3.co",
-                               "darktable-basic-calls.co", "hashcat-m03200-pure-x1-O3.co"};
-  for (auto [index, kind] : llvm::enumerate(containerKinds())) {
-    SCOPED_TRACE(kind.name);
-    write("in.co", readFile(corpus + ("/" + names[index % std::size(names)])));
-    expect(0, "restep rewrite in.co -o bare.co");
-    EXPECT_TRUE(roundTrip(kind, read("in.co")) == read("bare.co"));
-  }
+TEST_F(Files, EveryContainerHoldsACompiledObjectWithDebugInformation) {
+  write("in.co", compileOpenCl(asText(readFile(sourcePath("examples/blur.cl"))).str(), {"-g"}));
+  expect(0, "restep rewrite in.co -o bare.co && ! cmp in.co bare.co");
+  const ByteVector object = read("in.co"), bare = read("bare.co");
+  for (const ContainerKind &kind : containerKinds())
+    EXPECT_TRUE(roundTrip(kind, object) == bare) << kind.name;
 }
 
 TEST_F(Files, ARelocatableObjectIsRewrittenThenLinkedThenRun) {
@@ -208,14 +202,12 @@ TEST_F(Files, RunWritesEveryBufferOrNone) {
 }
 
 TEST_F(Files, AnInputThatShrinksEndsCleanly) {
-  // Opening a pipe waits for its reader, by which time the input is mapped.
-  write("large.co", assembleKernel(swapBody + ".fill 100000, 4, 0xbf800000", swapShape));
-  Outcome outcome = shell("mkfifo pipe; restep rewrite large.co -o pipe & "
-                          "until grep -q large.co /proc/$!/maps; do sleep 0.01; done; "
-                          ": > large.co; cat pipe; wait $!");
+  // A full pipe holds the writer up, while the input is still mapped.
+  write("large.co", assembleKernel(swapBody + ".fill 400000, 4, 0xbf800000", swapShape));
+  Outcome outcome = shell("mkfifo pipe; restep rewrite large.co -o pipe --no-verify & exec < pipe; "
+                          "head -c 1 > first; : > large.co; cat > rest; wait $!");
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, StartsWith("restep: large.co: the file changed while it was read"));
-  EXPECT_EQ(outcome.out, "");
 }
 
 TEST_F(Files, JsonReportsAndTheAddressMap) {
@@ -373,7 +365,8 @@ TEST_F(Files, ThePageWorksInChromium) {
   for (size_t at = 0; (at = bytes.find(shapes[0].name, at)) != std::string::npos;)
     bytes.replace(at, markup.size(), markup);
   write("in.co", asBytes(bytes));
-  expect(0, "restep rewrite in.co -o out.co && restep diff in.co out.co --html page.html");
+  expect(0,
+         "restep rewrite in.co -o out.co --cautious && restep diff in.co out.co --html page.html");
   expect(0, "python3 '" + sourcePath("tests/driver/page_test.py") + "' page.html");
 }
 

@@ -54,7 +54,7 @@ TEST_F(Trees, InPlaceKeepsEverythingButTheCode) {
   const std::string untouched = "stat -c '%i %y' tree/lib/safe.co tree/share/notes.txt";
   std::string before = describe("tree"), identities = expect(0, untouched);
   EXPECT_THAT(expect(0, "restep rewrite tree --in-place && restep check tree"),
-              HasSubstr("2 rewritten, 1 already safe"));
+              HasSubstr("2 rewritten and verified without the solver, 1 already safe"));
   EXPECT_EQ(describe("tree"), before);
   EXPECT_EQ(expect(0, untouched), identities);
   EXPECT_EQ(attributeOf("tree/lib/deep/b"), attribute);
@@ -121,9 +121,9 @@ TEST_F(Trees, BackupsSurviveASecondRun) {
 TEST_F(Trees, AFileThatOnlyLooksLikeABackupIsReported) {
   write("tree/libx.so.1", unsafeObject());
   expect(0, "ln -s libx.so.1 tree/libx.so && restep rewrite tree --in-place --backup .1");
-  EXPECT_THAT(
-      expect(0, "restep rewrite tree --in-place --backup .1"),
-      AllOf(ContainsRegex("no file's backup[^\n]*\n  tree/libx.so.1\n"), Not(HasSubstr("a.co.1"))));
+  EXPECT_THAT(expect(0, "restep rewrite tree --in-place --backup .1"),
+              AllOf(ContainsRegex("no file's backup[^\n]*\n  tree/libx.so.1\n"),
+                    ContainsRegex("restep kept[^\n]*\n  tree/lib/a.co.1\n")));
 }
 
 TEST_F(Trees, AHardLinkFromOutsideGetsAWarning) {

@@ -153,15 +153,17 @@ TEST(Mutants, AreCaughtOrProvedEquivalent) {
         EXPECT_EQ(differenceFrom(expected, mutant.bytes, {Stepping::a0}), "")
             << "seed " << seed << ", " << mutant.kind << ": " << mutant.description;
   }
-  EXPECT_GT(tally.counts["all"].caught, tally.counts["all"].made / 2);
+  // The rest are harmless, as a wait that was not needed is. These kinds never are.
+  for (const char *kind : {"address", "bank", "count too low", "offset", "relocation"})
+    EXPECT_EQ(tally.counts[kind].caught, tally.counts[kind].made) << kind;
+  EXPECT_GE(tally.counts["all"].caught, tally.counts["all"].made * 8 / 10);
 }
 
 /// These cannot be run without their hosts. So survivors are listed, and none may be of a kind that
 /// always changes what the code does.
-TEST(Mutants, OfRealObjectsAreCaught) {
-  const char *folder = std::getenv("RESTEP_MUTATE");
-  if (!folder)
-    GTEST_SKIP() << "RESTEP_MUTATE names no folder of code objects";
+TEST(Mutants, DISABLED_OfRealObjectsAreCaught) {
+  const char *folder = std::getenv("CORPUS");
+  ASSERT_TRUE(folder) << "`make test-corpus` runs this";
   constexpr uintmax_t largest = 256 << 10;
   std::set<std::filesystem::path> paths;
   for (const auto &entry : std::filesystem::recursive_directory_iterator(folder))

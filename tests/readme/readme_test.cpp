@@ -19,7 +19,7 @@ TEST(Readme, ItsCommandsPrintWhatItShows) {
     auto [command, shown] = step.split('\n');
     Outcome outcome = run({"bash", "-c", R"(cd "$0" && PATH=$1:$PATH && eval "$2" 2>&1)",
                            demo.path(), buildPath("bin"), command.str()});
-    EXPECT_EQ(StringRef(outcome.out).trim(), shown.trim()) << command.str();
+    EXPECT_EQ(StringRef(outcome.out).trim().str(), shown.trim().str()) << command.str();
   }
 }
 

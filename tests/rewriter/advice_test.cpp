@@ -63,7 +63,7 @@ std::vector<Advice> adviceForAssembly() {
 std::vector<Advice> adviceForSource() {
   auto compiled = [](const std::string &body,
                      const std::vector<std::string> &flags = {"-cl-std=CL2.0"}) {
-    return compileOpenCl("kernel void k(global float *g, local float *l, float *global *p) {\n"
+    return compileOpenCl("kernel void k(global float *g, local float *l, global ulong *p) {\n"
                          "  uint t = __builtin_amdgcn_workitem_id_x();\n" +
                              body + "}",
                          flags);
@@ -87,7 +87,7 @@ std::vector<Advice> adviceForSource() {
           conversion("e5m3-unpack", "cvt_f32_fp8", "(t, 0);"),
           conversion("e5m3-pack", "cvt_pk_fp8_f32", "(g[t], 2, 0, 0);"),
           conversion("e5m3-sr", "cvt_sr_fp8_f32", "(g[t], t, 0, 0);"),
-          {"flat-scratch-base", "address space", compiled(array + "p[t] = (float *)&a[t];"),
+          {"flat-scratch-base", "address space", compiled(array + "p[t] = (ulong)(float *)&a[t];"),
            compiled(array + "g[t] = a[t];")}};
 }
 

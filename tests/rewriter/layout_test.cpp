@@ -156,7 +156,7 @@ TEST(Addresses, PrefetchesStillPointAtTheirCode) {
        "ds_store_2addr_b32 v0, v1, v1 offset1:32\n s_prefetch_inst s[4:5], 0x100, null, 3\n"
        "s_branch 1f\n 1:" +
        keepResults});
-  EXPECT_EQ(outcomes.count("s_prefetch_inst_pc_rel 0x24"), 1U);
+  EXPECT_EQ(outcomes.count("s_prefetch_inst_pc_rel 0x20"), 1U);
 }
 
 TEST(Addresses, ComputedJumpsKeepTheCodeWhereItIs) {

@@ -86,7 +86,9 @@ TEST(Lean, AMaskThatOnlyTensorLoadsSeeIsClearedOnce) {
 }
 
 TEST(Lean, AStoreOfAResultLetsLaterWmmasRunOn) {
-  const std::string body = laneAddress + wmma(2) + wmma(10) + "ds_store_b32 v50, v2\n";
+  const std::string body =
+      laneAddress + wmma(2) + wmma(10) +
+      "v_mov_b32 v51, 0\n s_wait_alu depctr_va_vdst(2)\n ds_store_b32 v50, v2\n";
   EXPECT_EQ(countsOf("depctr_va_vdst(1)", {expert + body}), Counts(1, 0));
   EXPECT_TRUE(must(rewrite::checkObject(assembleCase({body, {.vgprs = 64}}), {})).safe());
 }
@@ -115,12 +117,18 @@ TEST(Lean, ARunOfSitesSharesOneSpillRatherThanCostAWave) {
   std::string sites;
   for (unsigned index = 1; index < 5; ++index)
     sites += formatv("v_cvt_f32_fp8 v{0}, v{0} clamp\n", index);
-  Case test{sites + keepVgprs(1, 256), {.vgprs = 256}};
-  Outcomes lean = expectSameInBothLayouts(test);
+  for (unsigned index = 2; index < 256; ++index)
+    sites += formatv("v_xor_b32 v1, v{0}, v1\n", index);
+  Case test{"s_load_b64 s[4:5], s[0:1], 0\n s_wait_kmcnt 0\n" + sites +
+                "global_store_b32 v0, v1, s[4:5] scale_offset",
+            {.vgprs = 256, .buffers = 1}};
+  // With all of LDS, as other cases have it, the VGPRs would not be what limits the waves.
+  const ByteVector input = assembleKernel(test.body, test.shape);
+  Outcomes lean = expectSameObject(input, test);
   EXPECT_EQ(lean.cost().waves.after, 4U);
   EXPECT_EQ(lean.count("scratch_store"), 1U);
   test.options.cautious = true;
-  EXPECT_EQ(expectSame(test).cost().waves.after, 3U);
+  EXPECT_EQ(expectSameObject(input, test).cost().waves.after, 3U);
 }
 
 } // namespace

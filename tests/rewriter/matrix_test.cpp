@@ -160,8 +160,9 @@ TEST(Matrix, M32ProductsMatchTheHostWhateverDOverlaps) {
 
 const std::string k64 = "v_wmma_f32_16x16x64_fp8_fp8 v[2:9], v[10:17], v[18:25], v[2:9]\n";
 
-Outcomes expectTimed(const std::string &body) {
-  return expectSameInBothLayouts({body + keep({"v30"}), {.vgprs = 64}, "", fill});
+Outcomes expectTimed(const std::string &body, bool cautious = false) {
+  return expectSameInBothLayouts(
+      {body + keep({"v30"}), {.vgprs = 64}, "", fill, {.cautious = cautious}});
 }
 
 TEST(Timing, AddsOnlyTheMissingSlots) {
@@ -181,11 +182,12 @@ TEST(Timing, FollowsBranchesAndBackEdges) {
                     "v_mov_b32 v30, v2\n");
 }
 
-TEST(Timing, OneWaitCoversIndependentProductsUnderExpertScheduling) {
+TEST(Timing, OneCautiousWaitCoversIndependentWmmas) {
   Outcomes outcomes =
       expectTimed("s_setreg_imm32_b32 hwreg(26, 0, 2), 2\n" + k64 +
-                  "v_wmma_f32_16x16x64_fp8_fp8 v[40:47], v[10:17], v[18:25], 0 matrix_a_reuse\n"
-                  "v_nop\n v_add_f32 v30, v2, v40\n");
+                      "v_wmma_f32_16x16x64_fp8_fp8 v[40:47], v[10:17], v[18:25], 0 matrix_a_reuse\n"
+                      "v_nop\n v_add_f32 v30, v2, v40\n",
+                  true);
   EXPECT_EQ(outcomes.rewritten.findings.counts[static_cast<size_t>(rules::Rule::wmmaCompletion)],
             1U);
   EXPECT_EQ(outcomes.count("depctr_va_vdst(0)  "), 1U);

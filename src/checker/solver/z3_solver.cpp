@@ -24,7 +24,7 @@ namespace {
   X(mk_fpa_add) X(mk_fpa_mul) X(mk_fpa_fma) X(mk_fpa_round_to_integral) X(mk_tactic)               \
   X(tactic_inc_ref) X(mk_solver_from_tactic) X(solver_inc_ref) X(solver_dec_ref) X(tactic_dec_ref) \
   X(solver_assert) X(solver_check) X(solver_get_model) X(model_inc_ref) X(model_dec_ref)           \
-  X(model_eval) X(get_numeral_uint) X(set_error_handler)
+  X(model_eval) X(get_numeral_uint) X(set_error_handler) X(mk_fpa_rounding_mode_sort)
 // clang-format on
 
 struct Library {
@@ -108,10 +108,17 @@ private:
   Z3_ast isBelow(Z3_ast bits, uint32_t limit) { return call(z3.mk_bvult, bits, number(limit)); }
   Z3_ast real(Z3_ast bits) { return call(z3.mk_fpa_to_fp_bv, bits, single); }
 
+  /// Z3 4.8 aborts on a choice between roundings, so it gets a variable that facts settle.
   Z3_ast rounding(Z3_ast mode) {
-    return either(equal(mode, number(0)), call(z3.mk_fpa_rne),
-                  either(equal(mode, number(1)), call(z3.mk_fpa_rtp),
-                         either(equal(mode, number(2)), call(z3.mk_fpa_rtn), call(z3.mk_fpa_rtz))));
+    Z3_ast &known = roundings[mode];
+    if (known)
+      return known;
+    known = call(z3.mk_fresh_const, "r", z3.mk_fpa_rounding_mode_sort(context));
+    for (auto [index, make] :
+         llvm::enumerate(std::array{z3.mk_fpa_rne, z3.mk_fpa_rtp, z3.mk_fpa_rtn, z3.mk_fpa_rtz}))
+      facts.push_back(
+          call(z3.mk_implies, equal(masked(mode, 3), number(index)), equal(known, call(make))));
+    return known;
   }
 
   Z3_ast bitsOf(Z3_ast value, bool isHalf = false) {
@@ -243,6 +250,7 @@ private:
   Z3_ast ownLane;
   std::map<std::pair<uint32_t, Z3_ast>, Z3_ast> translated;
   std::map<std::vector<uint32_t>, std::vector<std::pair<std::vector<Z3_ast>, Z3_ast>>> applications;
+  std::map<Z3_ast, Z3_ast> roundings;
   std::vector<Z3_ast> facts;
 };
 

@@ -1,4 +1,5 @@
 #include "driver/files/comparison.h"
+#include "formats/elf/provenance.h"
 
 namespace restep::driver {
 
@@ -8,13 +9,19 @@ Expected<Comparison> compareObject(const containers::FoundObject &object, Bytes 
   bool isExplained = true;
   if (object.bytes != after) {
     TRY_ASSIGN(verify::Changes changes, verify::findChanges(object.bytes, after));
-    isExplained = changes.isComplete && !changes.list.empty();
+    isExplained = changes.isComplete && !changes.list.empty() &&
+                  llvm::none_of(changes.list, [](const verify::Change &change) {
+                    return change.before.size && change.rule.empty();
+                  });
     comparison.changes = std::move(changes.list);
   }
+  std::vector<object::Provenance> notes = object::readProvenance(after);
+  const bool cautious = !notes.empty() && StringRef(notes.back().options).contains("--cautious");
   // The changes stand on their own, even in an object that `check` would refuse.
   comparison.findings =
       llvm::expectedToOptional(
-          rewrite::checkObject(object.bytes, {.jobs = object.jobs, .listSites = true}))
+          rewrite::checkObject(object.bytes,
+                               {.jobs = object.jobs, .listSites = true, .cautious = cautious}))
           .value_or(rewrite::Findings());
   if (verifyAs || !isExplained) {
     TRY_ASSIGN(comparison.verified,

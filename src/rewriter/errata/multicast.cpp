@@ -84,8 +84,9 @@ bool MaskSources::forEach(Pos load, llvm::function_ref<bool(const MaskSource &)>
       return true;
     const Inst writer = text.decode(at);
     std::optional<Sources> sources = lowHalfSourcesOf(writer, sgpr);
-    auto mayBeClear = [](const Operand &source) {
-      return isZeroBelow(source) || source.code < isa::vcc.end() || source == isa::m0;
+    auto mayBeClear = [&](const Operand &source) {
+      return isZeroBelow(source) || source == question.sgpr ||
+             (followsCopies && (source.code < isa::vcc.end() || source == isa::m0));
     };
     if (!sources || !llvm::all_of(*sources, mayBeClear) || text.relocationIn(at, at + writer.size))
       return visit({at, sgpr});
@@ -107,7 +108,7 @@ bool MaskSources::forEach(Pos load, llvm::function_ref<bool(const MaskSource &)>
 }
 
 void keepUncleared(const analysis::Program &program, std::vector<Pos> &loads, ClearTest clears) {
-  MaskSources sources(program, clears);
+  MaskSources sources(program, /*followsCopies=*/true, clears);
   llvm::erase_if(loads, [&](Pos at) {
     return maskOf(program.text.decode(at)).code == isa::code::null ||
            sources.forEach(at, [](const MaskSource &) { return false; });

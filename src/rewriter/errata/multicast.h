@@ -20,8 +20,9 @@ struct MaskSource {
 /// Follows masks backwards, through joins, copies and whatever keeps a low half zero.
 class MaskSources {
 public:
-  explicit MaskSources(const analysis::Program &program, ClearTest clears = nullptr)
-      : program(program), clears(clears) {}
+  /// Without `followsCopies`, a write from another SGPR is a source too.
+  MaskSources(const analysis::Program &program, bool followsCopies, ClearTest clears = nullptr)
+      : program(program), followsCopies(followsCopies), clears(clears) {}
 
   /// Calls `visit` with each source of a load's mask, until it returns false. Returns false if it
   /// did.
@@ -29,6 +30,7 @@ public:
 
 private:
   const analysis::Program &program;
+  bool followsCopies;
   ClearTest clears;
   /// Registers, each before an instruction, all of whose sources `visit` has taken.
   llvm::DenseSet<std::tuple<BlockId, Pos, unsigned>> passed;

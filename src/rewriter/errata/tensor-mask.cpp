@@ -109,7 +109,7 @@ Error clearAtSources(edit::Pass &pass) {
   using Key = std::pair<Pos, uint16_t>;
   std::map<Key, bool> mayClear;
   std::map<Pos, llvm::SmallVector<Operand, 1>> cleared;
-  MaskSources sources(pass.program);
+  MaskSources sources(pass.program, /*followsCopies=*/false);
   for (edit::Site &site : pass.function.sites) {
     llvm::SmallVector<MaskSource> found;
     site.isFixed = site.rule == Rule::tensorMask && sources.forEach(site.at, [&](auto &source) {

@@ -123,6 +123,11 @@ TEST(Form, GivesWhatLlvmDecodes) {
     Form form;
     if (!exact || !form.decode(decoder, formOf(words)))
       continue;
+    // LLVM also takes a read-only value as a result, which no instruction can have.
+    if (llvm::any_of(exact->operands, [](const Operand &each) {
+          return each.written && each.kind >= Kind::special;
+        }))
+      continue;
     opcodes.insert(exact->opcode);
     ASSERT_EQ(factsOf(form.instantiate(exact->words)), factsOf(*exact)) << decoder.text(*exact);
   }

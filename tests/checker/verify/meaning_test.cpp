@@ -50,7 +50,7 @@ TEST(Meaning, AMaskMayBeClearedOnceWhereOnlyTensorLoadsReadIt) {
   std::string loop =
       "loop: tensor_load_to_lds s[0:3], s[4:11]\n s_add_co_u32 s2, s2, 64\n s_cbranch_scc1 loop\n";
   Rewrite rewrite(loop, clear + loop);
-  EXPECT_THAT(rewrite.with(clear, "s_mov_b32 s4, 0\n"), HasSubstr("afterwards s4"));
+  EXPECT_THAT(rewrite.with(clear, "s_mov_b32 s4, 0\n"), HasSubstr("another transfer"));
   EXPECT_THAT(rewrite.with(clear, ""), HasSubstr("is not cleared"));
   std::string use = "s_mov_b32 exec_lo, s4";
   EXPECT_THAT(
@@ -137,7 +137,7 @@ TEST(Meaning, AnOldEntryMustLeadToItsFunction) {
   EXPECT_EQ(reportOn(far("s[40:41]")), "same");
   EXPECT_THAT(reportOn(far("s[34:35]")), HasSubstr("afterwards s34"));
   EXPECT_THAT(reportOn("s_code_end"), HasSubstr("its old address no longer leads to it"));
-  EXPECT_THAT(reportOn("s_branch f + 8"), StartsWith("differs"));
+  EXPECT_THAT(reportOn(".set second, f + 8\n s_branch second"), StartsWith("differs"));
 }
 
 } // namespace

@@ -36,7 +36,7 @@ TEST(Probes, CoverEveryRuleWithASiteOfIt) {
   for (const selftest::Probe &probe : probes) {
     if (!probe.rule)
       continue;
-    rewrite::Options options;
+    rewrite::Options options{.cautious = true};
     options.rules.set(*probe.rule);
     rewrite::Findings found = must(rewrite::checkObject(probe.object(), options));
     // Two rules keep their instruction, and so have no sites.

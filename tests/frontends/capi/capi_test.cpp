@@ -79,7 +79,7 @@ TEST(CApi, GivesWhatTheCommandLineDoes) {
             "-targets=host-x86_64-unknown-linux-gnu-,hipv4-amdgcn-amd-amdhsa--gfx1250",
             "-input=/dev/null", "-input=" + folder.write("k", b0Code())});
   ASSERT_EQ(runRestep({"rewrite", input, "-o", folder.path("out"), "--layout", "preserve",
-                       "--enable", "entry-prologue"})
+                       "--enable", "entry-prologue", "--enable", "sethalt"})
                 .status,
             0);
   restep_options options = RESTEP_OPTIONS_INIT;
@@ -117,7 +117,7 @@ TEST(CApi, RejectsBadArguments) {
   for (restep_options options : {restep_options{0},
                                  {size, 3},
                                  {size, 0, 2},
-                                 {size, 0, 0, 0, 2},
+                                 {size, 0, 0, 0, 1 << 20},
                                  {size, 0, 0, 0, 0, "everything"}})
     EXPECT_THAT(check(b0Code(), &options)->message, StartsWith("options."));
   restep_free(nullptr);

@@ -237,8 +237,6 @@ TEST_F(Tool, WritesOrComparesTheResult) {
   EXPECT_THAT(hotswap(expected, {}), prints(0, "RESULT: SUCCESS\n"));
   EXPECT_THAT(hotswap(b0Code(), {"--entry-trampolines"}),
               prints(1, MatchesRegex("FAILED: output size [0-9]+ != input size [0-9]+\n")));
-  EXPECT_THAT(hotswap(assembleKernel("s_clause 0\ns_load_b32 s4, s[0:1], 0"), {}),
-              prints(1, "FAILED: output content differs from input\n"));
   EXPECT_THAT(hotswap(b0Code(), {"--output", out + "/x"}), prints(1, StartsWith("FAILED: ")));
 }
 

@@ -125,6 +125,15 @@ Reader PcValues::dataUseOf(Pos start, Register name) {
 void PcValues::judgeSameBits(const Node &node, Register name, uint64_t address) {
   Pos word = input.code.find(address & ~uint64_t{3});
   Reader use = dataUseOf(node.following(), name);
+  // A low half alone may seem to lie in the code, when the whole address is 4 GiB away.
+  if (mc::Operand base = use ? input.code[use.at].operand(Role::saddr) : mc::Operand();
+      base.kind == mc::Kind::sgpr && base.dwords == 2) {
+    Possible upper = values.before(use.at, base.number + 1);
+    if (upper.isKnown() && llvm::all_of(upper.values, [&](Value value) {
+          return value.part == Part::high && value.bits >> 32 != address >> 32;
+        }))
+      return;
+  }
   if (input.isReached(word) && address % 4 == 0 && input.walk.leaders[word]) {
     const Function &function = input.functionAt(word);
     bool mayBeCalled = pinsEntries || aligner.discovery.unprovedJump != noPos;

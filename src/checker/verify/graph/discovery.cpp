@@ -25,6 +25,7 @@ public:
 
   Discovery run() {
     addRoots();
+    rootCount = walk.entries.size();
     if (!indirect.empty())
       adoptOrphans(/*everywhere=*/false);
     resolveAll();
@@ -294,6 +295,31 @@ private:
     return changed;
   }
 
+  /// If the roots lead to none, those in orphans never run.
+  bool reachesUnprovedJump() const {
+    if (llvm::none_of(indirect, [&](Pos at) { return walk.indirect[at].isUnproved; }))
+      return false;
+    std::vector<bool> seen(program.blocks.size());
+    std::vector<BlockId> open;
+    auto visit = [&](BlockId id) {
+      if (!seen[id])
+        open.push_back(id);
+      seen[id] = true;
+    };
+    for (const Entry &root : ArrayRef(walk.entries).take_front(rootCount))
+      if (program.isReached(root.at))
+        visit(program.blockAt(root.at));
+    while (!open.empty()) {
+      BlockId id = open.back();
+      open.pop_back();
+      if (const Indirect *jump = program.indirectOf(program.blocks[id]); jump && jump->isUnproved)
+        return true;
+      program.forEachSuccessor(id, visit);
+      program.forEachCallee(id, visit);
+    }
+    return false;
+  }
+
   void resolveAll() {
     constexpr unsigned mostRounds = 16;
     unsigned round = 0;
@@ -306,6 +332,8 @@ private:
     }
     found.openJumps.clear();
     found.unprovedJump = found.computedCall = found.landsAnywhere = noPos;
+    if (!reachesUnprovedJump())
+      return;
     for (Pos at : indirect) {
       const Indirect &jump = walk.indirect[at];
       if (jump.isUnproved && code.instructionAt(at)->flow == Flow::indirectJump)
@@ -383,6 +411,7 @@ private:
   llvm::SmallVector<Pos, 64> pending;
   std::vector<Pos> indirect, callTargets;
   std::vector<uint64_t> taken; ///< Addresses that the object makes or names.
+  size_t rootCount = 0;        ///< Of the walk's entries.
   std::bitset<128> linkRegisters;
   llvm::DenseSet<const object::Symbol *> jumpingSymbols;
 };

@@ -123,6 +123,7 @@ llvm::SmallVector<std::array<Value, 2>, 2> pairUp(const Possible &lows, const Po
 
 Bits shiftedRight(Bits bits, unsigned by) { return {~(~bits.zeros >> by), bits.ones >> by}; }
 Bits shiftedLeft(Bits bits, unsigned by) { return {~(~bits.zeros << by), bits.ones << by}; }
+Bits inverted(Bits bits) { return {bits.ones, bits.zeros}; }
 Bits both(Bits a, Bits b) { return {a.zeros | b.zeros, a.ones & b.ones}; }
 Bits either(Bits a, Bits b) { return {a.zeros & b.zeros, a.ones | b.ones}; }
 
@@ -132,8 +133,21 @@ Bits bitsOfResult(const Node &node, llvm::function_ref<Bits(Role)> source) {
     return Bits::of(static_cast<int16_t>(node.words[0]));
   if (name == "s_getreg_b32")
     return shiftedRight({}, 31 - node.bits(15, 11));
-  if (name == "s_and_b32")
+  if (name == "s_load_u8")
+    return shiftedRight({}, 24);
+  if (name == "v_bfe_u32" && !source(Role::src2).unknown())
+    return both({}, Bits::of((1u << source(Role::src2).ones % 32) - 1));
+  if (name == "s_and_b32" || name == "v_and_b32")
     return both(source(Role::src0), source(Role::src1));
+  if (name == "s_and_not1_b32")
+    return both(source(Role::src0), inverted(source(Role::src1)));
+  if (name == "s_xor_b32") {
+    Bits a = source(Role::src0), b = source(Role::src1);
+    return either(both(a, inverted(b)), both(inverted(a), b));
+  }
+  if (name == "s_min_u32")
+    return {~llvm::maskTrailingOnes<uint32_t>(
+        std::bit_width(std::min(~source(Role::src0).zeros, ~source(Role::src1).zeros)))};
   if (name == "s_or_b32")
     return either(source(Role::src0), source(Role::src1));
   if (name == "s_bitset0_b32" || name == "s_bitset1_b32") {
@@ -152,7 +166,10 @@ Bits bitsOfResult(const Node &node, llvm::function_ref<Bits(Role)> source) {
     return {};
   Bits amount = source(Role::src1), bits = source(Role::src0);
   if (amount.unknown())
-    return {};
+    return name == "s_lshl_b32"
+               ? Bits{~llvm::maskTrailingOnes<uint32_t>(
+                     std::min<unsigned>(32, std::bit_width(~bits.zeros) + (~amount.zeros & 31)))}
+               : Bits{~llvm::maskTrailingOnes<uint32_t>(std::bit_width(~bits.zeros))};
   if (name == "s_lshl_b32")
     return shiftedLeft(bits, amount.ones % 32);
   unsigned width = name == "s_bfe_u32" ? amount.ones >> 16 & 0x7F : 32;
@@ -272,10 +289,46 @@ Possible Values::targetsOf(const Node &jump, const Counterparts *output) {
   return targets;
 }
 
+/// While EXEC and the banks stay, the first active lane holds what was last written to them all.
+Bits Values::bitsFromBlock(Pos at, Register name) const {
+  const Block &block = program.blocks[program.blockAt(at)];
+  const Pos begin = block.begin;
+  bool isOneBank = !block.mode.banks && !block.mode.unknownBanks;
+  for (Pos each = begin; (each = program.walk.notable.next(each, at)) < at; ++each)
+    isOneBank &=
+        program.code[each]->filler != Filler::bankSwitch && !program.code[each].writesMode();
+  while ((at = program.walk.starts.previous(begin, at)) != noPos) {
+    const Node node = program.code[at];
+    Accesses written = accessesOf(node, {});
+    llvm::erase_if(written, [](const Access &access) { return !access.written; });
+    auto writes = [&](Register other) {
+      return llvm::any_of(written, [&](const Access &access) { return access.covers(other); });
+    };
+    if (name >= firstVgpr && (node->changesMode || writes(mc::code::exec)))
+      break;
+    if (!writes(name))
+      continue;
+    if (const mc::Operand source = node.operand(Role::src0); node->is("v_readfirstlane_b32")) {
+      // The same number is the same VGPR only where sources and results share a bank.
+      if (source.kind != mc::Kind::vgpr || !isOneBank)
+        break;
+      name = firstVgpr + source.number;
+      continue;
+    }
+    if (!written[0].overwritten || !node->sample.secondMnemonic.empty())
+      break;
+    return bitsOfResult(node, [&](Role role) {
+      mc::Operand operand = node.operand(role);
+      return operand.kind >= mc::Kind::constant ? Bits::of(operand.value) : Bits{};
+    });
+  }
+  return {};
+}
+
 Bits Values::bitsOf(Pos at, Register name, unsigned depth) {
   Definitions definitions = definitionsOf(at, name);
   if (definitions.isOpaque || !depth)
-    return {};
+    return bitsFromBlock(at, name);
   Bits common{~0u, ~0u};
   for (Definition definition : definitions.all) {
     Bits bits = Bits::of(definition.nameOrValue);

@@ -82,6 +82,7 @@ private:
 
   /// Just before `at`, or with `isAfter` just after it.
   Definitions definitionsOf(Pos at, Register name, bool isAfter = false);
+  Bits bitsFromBlock(Pos at, Register name) const;
   bool calleeKeeps(BlockId call, Register name);
   std::bitset<128> writtenFrom(BlockId entry, unsigned depth);
   Possible evaluate(Pos at, Register name, bool isAfter = false);

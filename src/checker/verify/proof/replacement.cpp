@@ -95,9 +95,11 @@ public:
       Solution solution = options.solver->compare(left, right, probes);
       if (solution.kind == Solution::different) {
         Start start = startIn(solution);
-        if (Answer shown = answerIn(runTrial(trial, options.e5m3, &start), name);
-            shown.kind == Answer::differs)
+        Answer shown = answerIn(runTrial(trial, options.e5m3, &start), name);
+        if (shown.kind == Answer::differs)
           return shown;
+        return {Answer::undecided,
+                {"the solver finds a difference that the emulator does not show"}};
       }
       level = solution.kind == Solution::equal ? Shapes::proved
               : level == Shapes::tested        ? Shapes::tooHard
