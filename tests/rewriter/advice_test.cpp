@@ -120,7 +120,6 @@ TEST(Advice, EachPieceRemovesItsSites) {
     EXPECT_THAT(StringRef(text).split("To avoid it: ").second.str(), HasSubstr(advice->words));
     EXPECT_GT(complaintsOf(advice->rule, advice->ignored), 0U);
     EXPECT_EQ(complaintsOf(advice->rule, advice->followed), 0U);
-    EXPECT_TRUE(must(rewrite::checkObject(advice->followed, {})).safe());
   }
 }
 

@@ -57,6 +57,16 @@ TEST(Entries, ATableOfOffsetsStillLeadsToItsFunctions) {
                                  table});
 }
 
+TEST(Entries, AFunctionThatIsAlsoJumpedToStaysInItsTable) {
+  const std::string prologue = "s_wait_loadcnt_dscnt 0\n s_wait_kmcnt 0\n";
+  expectSameStrippedOrNot(
+      {callThroughTable(0) + callThroughTable(1) + callThroughTable(2) + keepResults,
+       {},
+       function("f", growingSite + growingSite + "s_branch g") +
+           function("g", prologue + growingSite + "s_set_pc_i64 s[30:31]") +
+           adder("h", 300, "s_cbranch_execz h\n") + table});
+}
+
 TEST(Entries, AFarJumpAtAnEntryLeavesLiveRegistersAlone) {
   // The callee writes no SGPR, and its caller keeps a value in all but the last few.
   Case test{callThroughTable(0) + "s_mov_b64 s[4:5], 0\n s_mov_b64 s[30:31], 0\n" +

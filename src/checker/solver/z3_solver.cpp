@@ -21,7 +21,7 @@ namespace {
   X(mk_bvshl) X(mk_bvlshr) X(mk_bvashr) X(mk_bvult) X(mk_bvslt) X(mk_extract) X(mk_concat)         \
   X(mk_zero_ext) X(mk_fpa_rne) X(mk_fpa_rtp) X(mk_fpa_rtn) X(mk_fpa_rtz) X(mk_fpa_to_fp_bv)        \
   X(mk_fpa_to_fp_float) X(mk_fpa_to_fp_unsigned) X(mk_fpa_to_ieee_bv) X(mk_fpa_is_nan)             \
-  X(mk_fpa_add) X(mk_fpa_mul) X(mk_fpa_fma) X(mk_fpa_round_to_integral) X(mk_tactic)               \
+  X(mk_fpa_add) X(mk_fpa_mul) X(mk_fpa_eq)  X(mk_fpa_round_to_integral) X(mk_tactic)               \
   X(tactic_inc_ref) X(mk_solver_from_tactic) X(solver_inc_ref) X(solver_dec_ref) X(tactic_dec_ref) \
   X(solver_assert) X(solver_check) X(solver_get_model) X(model_inc_ref) X(model_dec_ref)           \
   X(model_eval) X(get_numeral_uint) X(set_error_handler) X(mk_fpa_rounding_mode_sort)
@@ -146,6 +146,25 @@ private:
         either(isOrdinary, call(z3.mk_fpa_to_fp_float, mode, scaled, single), real(bits)));
   }
 
+  /// Z3 4.8 aborts on its own FMA. The product is exact in a wider format, and a sum that is
+  /// rounded to odd there can be rounded again without harm.
+  Z3_ast fuse(Z3_ast a, Z3_ast b, Z3_ast c, Z3_ast mode) {
+    Z3_sort wide = z3.mk_fpa_sort(context, 10, 48);
+    Z3_ast nearest = call(z3.mk_fpa_rne);
+    auto widen = [&](Z3_ast bits) {
+      return call(z3.mk_fpa_to_fp_float, nearest, real(bits), wide);
+    };
+    Z3_ast product = call(z3.mk_fpa_mul, nearest, widen(a), widen(b));
+    auto sum = [&](Z3_ast way) { return call(z3.mk_fpa_add, way, product, widen(c)); };
+    Z3_ast down = sum(call(z3.mk_fpa_rtn)), up = sum(call(z3.mk_fpa_rtp));
+    auto lastBit = [&](Z3_ast bits) { return call(z3.mk_extract, 0u, 0u, bits); };
+    Z3_ast isOdd = equal(lastBit(call(z3.mk_fpa_to_ieee_bv, down)), lastBit(number(1)));
+    // The two differ in the sign of an exact zero, which only rounding down makes negative.
+    Z3_ast takesDown =
+        either(call(z3.mk_fpa_eq, down, up), equal(mode, call(z3.mk_fpa_rtn)), isOdd);
+    return bitsOf(call(z3.mk_fpa_to_fp_float, mode, either(takesDown, down, up), single));
+  }
+
   /// It truncates and saturates, and a NaN gives 0.
   Z3_ast toUnsigned(Z3_ast bits) {
     Z3_ast significand = call(z3.mk_bvor, call(z3.mk_bvshl, bits, number(8)), number(0x8000'0000));
@@ -223,8 +242,7 @@ private:
       return bitsOf(call(z3.mk_fpa_add, rounding(at(2)), real(at(0)), real(at(1))));
     case Op::floatMultiply:
       return bitsOf(call(z3.mk_fpa_mul, rounding(at(2)), real(at(0)), real(at(1))));
-    case Op::floatFma:
-      return bitsOf(call(z3.mk_fpa_fma, rounding(at(3)), real(at(0)), real(at(1)), real(at(2))));
+    case Op::floatFma: return fuse(at(0), at(1), at(2), rounding(at(3)));
     case Op::floatScale: return scale(at(0), at(1), rounding(at(2)));
     case Op::floatRound:
       return bitsOf(call(z3.mk_fpa_round_to_integral, rounding(at(1)), real(at(0))));

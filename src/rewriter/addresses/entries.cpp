@@ -18,6 +18,11 @@ bool isKernelCopy(const CodeSymbol &symbol) {
   return symbol.name.starts_with("__clang_ocl_kern_imp_");
 }
 
+bool isFirstOfDeadCode(const Graph &graph, BlockId id) {
+  return graph[id].role == Block::Role::dead &&
+         llvm::all_of(graph.predecessors[id], [&](BlockId from) { return from >= id; });
+}
+
 bool isInKernel(const Text &text, Pos at) {
   auto after = std::ranges::upper_bound(text.symbols, at, {}, &CodeSymbol::begin);
   if (after == text.symbols.begin())
@@ -129,8 +134,11 @@ std::vector<BlockId> findPossibleCallees(const Text &text, const PcReads &pcRead
   for (const Transfer &call : graph.transfers)
     if (graph[call.block].calls())
       llvm::for_each(call.targets, add);
+  // Without its symbol, a function that is tail-called or loops to its start is like a label.
   for (BlockId id = 0; id < graph.blocks.size(); ++id)
-    if (graph[id].role == Block::Role::dead && graph.predecessors[id].empty())
+    if (!(id && graph[id - 1].fallsThrough && graph[id - 1].isCode()) &&
+        (isFirstOfDeadCode(graph, id) ||
+         (!graph[id].hasSymbol && hasCompiledPrologue(text, graph[id].begin))))
       add(id);
   return found;
 }

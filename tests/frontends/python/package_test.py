@@ -82,8 +82,8 @@ class Files(unittest.TestCase):
         report = restep.check(root, sites=True)
         printed = command("check", root, "--sites", "--json").stdout
         self.assertEqual(report.json, json.loads(printed))
-        [file], [site] = report.files, report.items
-        self.assertEqual((file.verdict, file.sites_by_rule), ("needs-rewrite", {"ds-2addr": 1}))
+        [file], site = report.files, report.items[0]
+        self.assertEqual((file.verdict, file.sites_by_rule), ("needs-rewrite", {"ds-2addr": 2}))
         self.assertEqual((site.path, site.function), ("aiter/sub/gemm é.co", "gemm"))
         self.assertEqual(restep.check(root, exclude="*.co").objects, 0)
 

@@ -20,6 +20,8 @@ void pinEntries(Aligner &aligner, bool pinsEntries) {
     requirePinned(aligner, entry, "a table holds its offset");
   if (discovery.unprovedJump == noPos || (!pinsEntries && discovery.computedCall == noPos))
     return;
+  const std::string why = llvm::formatv("the call through a pointer at {0:x} may go there",
+                                        input.code.addressOf(discovery.unprovedJump));
   for (const Function &function : ArrayRef(input.functions).drop_back()) {
     Pos entry = input.blocks[function.entry].begin;
     auto [name, start] = input.symbolAt(entry);
@@ -28,8 +30,7 @@ void pinEntries(Aligner &aligner, bool pinsEntries) {
     // Clang gives each OpenCL kernel a copy that other kernels can call, but only by its name.
     if (isFunction && !function.isKernel &&
         (function.escapes || !name.starts_with("__clang_ocl_kern_imp_")))
-      requirePinned(aligner, entry, "a call through a pointer may go there",
-                    pinsEntries ? Verdict::differs : Verdict::undecided);
+      requirePinned(aligner, entry, why, pinsEntries ? Verdict::differs : Verdict::undecided);
   }
 }
 

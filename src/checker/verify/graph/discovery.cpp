@@ -220,10 +220,12 @@ private:
 
   Indirect resolve(const Node &node, Values &values) const {
     Indirect result;
-    if (!node.isCall() && node.sourcePair() != returnAddress &&
+    Possible targets = values.targetsOf(node);
+    auto isStrange = [&](Value value) { return !isEntry(code.find(value.bits)); };
+    if ((node.isCall() ? llvm::any_of(targets.values, isStrange)
+                       : node.sourcePair() != returnAddress) &&
         neverRuns(program.blockAt(node.at), values))
       return result;
-    Possible targets = values.targetsOf(node);
     result.isOpen = !targets.isKnown();
     for (Value value : targets.values) {
       Pos target = code.find(value.bits);
@@ -249,6 +251,34 @@ private:
     Pos begin = code.find(owner->address);
     auto called = std::ranges::upper_bound(callTargets, begin);
     return called == callTargets.end() || code.addressOf(*called) - owner->address >= owner->size;
+  }
+
+  /// A call in a loop may go through a pair that its own callee keeps. So each is assumed to have
+  /// only its known targets, and the assumption stands if it then proves itself.
+  void closeCallsInLoops(std::vector<Pos> assumed) {
+    constexpr unsigned mostPasses = 16;
+    std::erase_if(assumed, [&](Pos at) {
+      const Indirect &call = walk.indirect[at];
+      return call.targets.empty() || call.isComputed || !code[at].isCall();
+    });
+    auto assume = [&](Pos at, bool holds) {
+      walk.indirect[at].isOpen = walk.indirect[at].isUnproved = !holds;
+    };
+    for (Pos at : assumed)
+      assume(at, true);
+    for (unsigned pass = 0, withdrawn = 1; withdrawn; ++pass) {
+      Values values(program);
+      withdrawn = std::erase_if(assumed, [&](Pos at) {
+        Indirect found = resolve(code[at], values);
+        bool holds =
+            pass < mostPasses && !found.isOpen &&
+            llvm::all_of(
+                found.targets,
+                [&](Pos target) { return llvm::is_contained(walk.indirect[at].targets, target); });
+        assume(at, holds);
+        return !holds;
+      });
+    }
   }
 
   /// True if the graph has to be built again.
@@ -290,15 +320,16 @@ private:
       if (!std::erase_if(unproved, [&](Pos at) { return !update(at, values); }))
         break;
     }
+    closeCallsInLoops(unproved);
     for (Pos target : reached)
       reach(target);
     return changed;
   }
 
-  /// If the roots lead to none, those in orphans never run.
-  bool reachesUnprovedJump() const {
+  /// One that the roots lead to. If there is none, those in orphans never run.
+  Pos firstUnprovedJump() const {
     if (llvm::none_of(indirect, [&](Pos at) { return walk.indirect[at].isUnproved; }))
-      return false;
+      return noPos;
     std::vector<bool> seen(program.blocks.size());
     std::vector<BlockId> open;
     auto visit = [&](BlockId id) {
@@ -313,11 +344,11 @@ private:
       BlockId id = open.back();
       open.pop_back();
       if (const Indirect *jump = program.indirectOf(program.blocks[id]); jump && jump->isUnproved)
-        return true;
+        return program.blocks[id].last;
       program.forEachSuccessor(id, visit);
       program.forEachCallee(id, visit);
     }
-    return false;
+    return noPos;
   }
 
   void resolveAll() {
@@ -331,14 +362,14 @@ private:
         walk.indirect[at] = {walk.indirect[at].targets, true, false, true, true, true};
     }
     found.openJumps.clear();
-    found.unprovedJump = found.computedCall = found.landsAnywhere = noPos;
-    if (!reachesUnprovedJump())
+    found.computedCall = found.landsAnywhere = noPos;
+    if ((found.unprovedJump = firstUnprovedJump()) == noPos)
       return;
     for (Pos at : indirect) {
       const Indirect &jump = walk.indirect[at];
       if (jump.isUnproved && code.instructionAt(at)->flow == Flow::indirectJump)
         found.openJumps.push_back(at);
-      found.unprovedJump = jump.isUnproved ? at : found.unprovedJump;
+
       found.computedCall = jump.isComputed ? at : found.computedCall;
       found.landsAnywhere = jump.landsAnywhere ? at : found.landsAnywhere;
     }
