@@ -340,9 +340,9 @@ TEST_F(Files, DwarfThatLiesIsKeptFromLlvm) {
 TEST_F(Files, DiffWarnsOfAnOutputThatIsNotTheInputRewritten) {
   write("other.co", assembleKernel("v_mov_b32 v0, 0", {.name = "other"}));
   EXPECT_THAT(shell("restep diff in.co other.co").err, HasSubstr("found a difference"));
-  // One change is found, and the code after it cannot be lined up.
-  write("a.co", assembleKernel("s_clause 0\n s_load_b32 s2, s[0:1], 0\n v_mov_b32 v0, 0"));
-  write("b.co", assembleKernel("s_nop 0\n s_load_b32 s2, s[0:1], 0\n v_mov_b32 v0, 1"));
+  // One change has a rule, and the other has none.
+  write("a.co", assembleKernel("s_clause 0\n s_load_b32 s2, s[0:1], 0\n s_mov_b32 exec_lo, 0"));
+  write("b.co", assembleKernel("s_nop 0\n s_load_b32 s2, s[0:1], 0\n s_mov_b32 exec_lo, 1"));
   EXPECT_THAT(shell("restep diff a.co b.co").err, HasSubstr("found a difference"));
   EXPECT_EQ(shell("restep diff in.co in.co").err, "");
   EXPECT_THAT(shell("restep diff in.co in.co --html page").err, HasSubstr("found a difference"));

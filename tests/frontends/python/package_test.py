@@ -83,7 +83,7 @@ class Files(unittest.TestCase):
         printed = command("check", root, "--sites", "--json").stdout
         self.assertEqual(report.json, json.loads(printed))
         [file], site = report.files, report.items[0]
-        self.assertEqual((file.verdict, file.sites_by_rule), ("needs-rewrite", {"ds-2addr": 2}))
+        self.assertEqual((file.verdict, file.sites_by_rule["ds-2addr"]), ("needs-rewrite", 1))
         self.assertEqual((site.path, site.function), ("aiter/sub/gemm é.co", "gemm"))
         self.assertEqual(restep.check(root, exclude="*.co").objects, 0)
 

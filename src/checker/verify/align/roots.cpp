@@ -81,6 +81,9 @@ void Roots::compareSymbol(const Symbol &before, const Symbol &after) {
   auto defined = [](const Symbol &symbol) {
     return symbol.section != SHN_UNDEF && symbol.section < SHN_LORESERVE;
   };
+  // Debug information may be dropped.
+  if (defined(before) && !input.object.sections[before.section].isAllocated())
+    return;
   if (before.type != after.type || before.binding != after.binding ||
       before.visibility != after.visibility || defined(before) != defined(after))
     return void(findings.differs(Check::address, {}, "symbol {0} is of another kind", before.name));

@@ -121,6 +121,18 @@ llvm::SmallVector<std::array<Value, 2>, 2> pairUp(const Possible &lows, const Po
   return pairs;
 }
 
+/// A table of offsets may count from there. Without a symbol, it must begin as compiled code does.
+bool startsFunction(const Program &program, uint64_t address) {
+  const Pos at = program.code.find(address);
+  if (!program.isReached(at) || !program.walk.leaders[at] ||
+      std::ranges::binary_search(program.object.kernels, address, {}, &object::Kernel::entry))
+    return false;
+  auto [name, start] = program.symbolAt(at);
+  return name.empty() ? program.blocks[program.blockAt(at)].isEntry &&
+                            (program.code[at]->filler == Filler::wait || program.code[at]->isSetreg)
+                      : start == address;
+}
+
 Bits shiftedRight(Bits bits, unsigned by) { return {~(~bits.zeros >> by), bits.ones >> by}; }
 Bits shiftedLeft(Bits bits, unsigned by) { return {~(~bits.zeros << by), bits.ones << by}; }
 Bits inverted(Bits bits) { return {bits.ones, bits.zeros}; }
@@ -243,10 +255,11 @@ Possible Values::evaluate(const Node &node, Register name) {
     }
   }
   for (const Possible &source : sources)
-    result.isFromCode |=
-        source.isFromCode || (result.isComputed && llvm::any_of(source.values, [&](Value value) {
-                                return value.part == Part::low && program.code.contains(value.bits);
-                              }));
+    result.isFromCode |= source.isFromCode ||
+                         (result.isComputed && llvm::any_of(source.values, [&](Value value) {
+                            return value.part == Part::low && program.code.contains(value.bits) &&
+                                   !startsFunction(program, value.bits);
+                          }));
   return result;
 }
 
