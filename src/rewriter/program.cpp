@@ -100,9 +100,10 @@ void Program::resolve(unsigned jobs) {
 /// A pointer can be made in ways that leave no trace, as by a table of offsets. So one unproved
 /// call may reach any function, and code that nothing seems to lead to is no longer dead.
 void Program::openEntries(unsigned jobs) {
-  opensEveryEntry = hasOffsetsToCode(text) || llvm::any_of(graph.transfers, [&](const auto &call) {
-                      return call.isUnproved && graph[call.block].role == Role::live;
-                    });
+  opensEveryEntry =
+      hasOffsetsToCode(text) || llvm::any_of(graph.transfers, [&](const auto &call) {
+        return (call.isUnproved || call.viaTable) && graph[call.block].role == Role::live;
+      });
   std::vector<Pos> roots;
   bool isReshaped = false;
   for (BlockId id : findPossibleCallees(text, pcReads, graph, opensEveryEntry)) {

@@ -1,2 +1,2 @@
-restep_test(commands restep_emulator)
+restep_test(commands restep_emulator restep_checked)
 add_dependencies(commands_test restep)

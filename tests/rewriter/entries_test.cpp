@@ -67,6 +67,17 @@ TEST(Entries, AFunctionThatIsAlsoJumpedToStaysInItsTable) {
            adder("h", 300, "s_cbranch_execz h\n") + table});
 }
 
+TEST(Entries, ATableOfPointersGoesOnPastANull) {
+  const std::string needsAVgpr = "s_mov_b32 m0, 0\n ds_store_addtid_b32 v1\n";
+  Outcomes outcomes =
+      expectSame({addressOf("table", 6) + "s_mov_b32 s8, 16\n s_load_b64 s[4:5], s[6:7], s8\n" +
+                      "s_wait_kmcnt 0\n" + call + keepVgprs(1, 48),
+                  {.vgprs = 48},
+                  adder("f", 1) + adder("g", 20, needsAVgpr) +
+                      ".section .data.rel.ro,\"aw\"\n .p2align 3\n table: .quad f, 0, g\n"});
+  EXPECT_EQ(outcomes.cost().vgprs.after, 49U);
+}
+
 TEST(Entries, AFarJumpAtAnEntryLeavesLiveRegistersAlone) {
   // The callee writes no SGPR, and its caller keeps a value in all but the last few.
   Case test{callThroughTable(0) + "s_mov_b64 s[4:5], 0\n s_mov_b64 s[30:31], 0\n" +

@@ -9,7 +9,7 @@ namespace restep::containers {
 
 Claim claimOf(StringRef target) {
   StringRef processor = target.split(':').first;
-  if (processor.ends_with("gfx1250"))
+  if (processor.ends_with("gfx1250") || processor.ends_with("gfx12-5-generic"))
     return Claim::gfx1250;
   bool other =
       processor.contains("gfx") || processor.starts_with("host-") || processor.contains("sm_");

@@ -366,8 +366,10 @@ Target targetOf(Bytes file) {
     return Target::otherGpu;
   if (file.size() <= offsetof(Elf64_Ehdr, e_flags))
     return Target::notElf;
-  return file[offsetof(Elf64_Ehdr, e_flags)] == EF_AMDGPU_MACH_AMDGCN_GFX1250 ? Target::gfx1250
-                                                                              : Target::otherGpu;
+  uint8_t machine = file[offsetof(Elf64_Ehdr, e_flags)];
+  constexpr uint8_t generic = 0x5b; // LLVM 22 has no name for gfx12-5-generic.
+  return machine == EF_AMDGPU_MACH_AMDGCN_GFX1250 || machine == generic ? Target::gfx1250
+                                                                        : Target::otherGpu;
 }
 
 Expected<CodeObject> CodeObject::parse(Bytes file) {

@@ -51,7 +51,7 @@ unsigned patchedBytes(uint32_t relocationType);
 /// The reader accepts addresses up to this in a linked object.
 inline constexpr uint64_t maxAddress = uint64_t{1} << 40;
 
-/// What a file is, judged by its ELF header alone.
+/// What a file is, judged by its ELF header alone. A gfx1250 also loads gfx12-5-generic code.
 enum class Target { notElf, host, otherGpu, gfx1250 };
 Target targetOf(Bytes file);
 

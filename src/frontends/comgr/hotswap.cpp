@@ -86,8 +86,9 @@ Expected<std::optional<ByteVector>> rewriteFor(const Request &request, Bytes obj
   Policy policy;
   TRY_ASSIGN(rewrite::Options options, optionsFor(request, policy));
   TRY_ASSIGN(ObjectIsa isa, ObjectIsa::of(object));
+  bool isForGfx1250 = object::targetOf(object) == object::Target::gfx1250;
   bool hasRules = options.rules.mask() != 0;
-  if (hasRules ? isa.processor != "gfx1250" : !isGfx125(isa.processor))
+  if (hasRules ? !isForGfx1250 : !isGfx125(isa.processor))
     return badInput("the object is for {0}, not {1}", isa.processor, request.source.processor);
   if (request.flags & entryTrampolines) {
     options.rules.set(Rule::entryPrologue);
@@ -101,7 +102,7 @@ Expected<std::optional<ByteVector>> rewriteFor(const Request &request, Bytes obj
   bool verifies = true;
   TRY(embed::readFlag("RESTEP_VERIFY", verifies));
   // Strict mode's output is for B0, and keeps masks within clusters.
-  verifies &= !policy.maskOnlyOutsideClusters && isa.processor == "gfx1250";
+  verifies &= !policy.maskOnlyOutsideClusters && isForGfx1250;
   TRY_ASSIGN(driver::Checked rewritten, driver::rewriteChecked(object, options, verifies));
   if (isVerbose())
     logResult(rewritten);

@@ -183,17 +183,17 @@ void OriginFinder::loadFromTable(Pos at, const Inst &load) {
   const object::Section *section = text.object->sectionAt(address);
   if (!section || !isConstantTable(*section))
     return;
-  bool indexed = load.operand(2).code != isa::code::null;
-  for (; budget-- > 0; address += sizeof(uint64_t)) {
-    std::optional<uint64_t> pointer = text.pointerAt(address);
-    if (!pointer)
-      return;
-    found.addresses.push_back(*pointer);
-    found.unknown = wasUnknown;
-    if (!indexed)
-      return;
-  }
-  found.unknown = true;
+  // An index may pass over null entries, and the base may have a bias.
+  auto pointers = load.operand(2).code == isa::code::null
+                      ? text.pointersIn(address, address + 1)
+                      : text.pointersIn(section->address, section->end());
+  if (pointers.empty() || (budget -= pointers.size()) < 0)
+    return;
+  for (auto [place, pointer] : pointers)
+    if (pointers.size() == 1 || text.wordHolding(pointer) != noPos)
+      found.addresses.push_back(pointer);
+  found.unknown = wasUnknown;
+  found.viaTable = true;
 }
 
 /// Where an object is loaded at the addresses it was linked for, a constant can be one of them.

@@ -21,7 +21,7 @@ struct Origins {
   /// Earlier calls that went through the very same value.
   llvm::SmallVector<uint32_t, 0> sameAs;
   llvm::SmallVector<Crossing, 0> crossings;
-  bool unknown = false, reused = false;
+  bool unknown = false, reused = false, viaTable = false;
   bool computed = false; ///< By arithmetic, or in a VGPR, where we do not look for any.
   bool literal = false;  ///< A constant that lies in the code.
 };

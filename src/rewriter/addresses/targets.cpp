@@ -49,6 +49,7 @@ public:
       transfer.unknown = found.unknown || found.computed ||
                          graph.lastEventOf(transfer.block).op == isa::Op::s_rfe_i64;
       transfer.reused = found.reused;
+      transfer.viaTable = found.viaTable;
       llvm::sort(found.addresses);
       found.addresses.erase(llvm::unique(found.addresses), found.addresses.end());
       transfer.outsideTargets = 0;

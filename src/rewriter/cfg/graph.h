@@ -71,6 +71,8 @@ struct Transfer {
   bool isUnproved = false;
   /// The address was made earlier, and has lived through a call or a join.
   bool reused = false;
+  /// Its proof rests on memory, which nothing is expected to change.
+  bool viaTable = false;
   uint8_t outsideTargets = 0;
   llvm::SmallVector<BlockId, 2> targets;
 };

@@ -39,11 +39,11 @@ std::optional<uint64_t> absoluteTargetOf(const object::Relocation &relocation) {
   }
 }
 
-std::optional<uint64_t> Text::pointerAt(uint64_t address) const {
-  auto found = std::ranges::lower_bound(pointers, std::pair(address, uint64_t{0}));
-  if (found == pointers.end() || found->first != address)
-    return std::nullopt;
-  return found->second;
+ArrayRef<std::pair<uint64_t, uint64_t>> Text::pointersIn(uint64_t begin, uint64_t end) const {
+  auto from = [&](uint64_t address) {
+    return std::to_address(std::ranges::lower_bound(pointers, std::pair(address, uint64_t{0})));
+  };
+  return {from(begin), from(end)};
 }
 
 Error Text::findSections() {

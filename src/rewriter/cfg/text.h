@@ -87,8 +87,8 @@ public:
         relocations, [&](const auto &entry) { return entry.first < begin; });
     return first != relocations.end() && first->first < end ? first->second : nullptr;
   }
-  /// The address that the loader stores at `address`, if it stores one there.
-  std::optional<uint64_t> pointerAt(uint64_t address) const;
+  /// The places from `begin` up to `end` at which the loader stores an address, each with that.
+  ArrayRef<std::pair<uint64_t, uint64_t>> pointersIn(uint64_t begin, uint64_t end) const;
 
   const object::CodeObject *object = nullptr;
   const isa::Watchlist *watchlist = nullptr;

@@ -131,14 +131,14 @@ private:
     return isa::isVectorAlu(inst.family()) && inst.info().kind != isa::Class::matrix;
   }
 
-  static Running start(const Cursor &at) {
+  Running start(const Cursor &at) const {
     const isa::WmmaOperands operands = isa::wmmaOperandsOf(*at);
     const auto scales = at->isScaled() ? isa::scalesOf(*at) : std::array<Operand, 2>{};
     return {at.point,
             operands[0],
             {operands[1], operands[2], operands[3], scales[0], scales[1]},
             0,
-            static_cast<uint8_t>(gapAfter(*at, operands).beforeValu)};
+            static_cast<uint8_t>(gapAfter(pass, at, operands).beforeValu)};
   }
 
   bool mustWaitFor(const Cursor &at) const {

@@ -8,9 +8,12 @@
 //   v_nop                     ->  v_nop, four times
 //   v_add_f32 v24, v0, v1
 //
+// A gfx12-5-generic object also runs on gfx1251, so a WMMA that restep puts there gets that GPU's
+// gap.
+//
 // To avoid it: put independent vector instructions in the gap. LLVM 22 already spaces for A0.
 //
-// Source: llvm-project PR 149865 and issue 222932.
+// Source: llvm-project PRs 149865 and 203145, and issue 222932.
 #include "rewriter/errata/wmma.h"
 
 #include <map>
@@ -28,7 +31,7 @@ class Producer {
 public:
   Producer(const edit::Pass &pass, const Padding &padding, const Cursor &wmma)
       : pass(pass), padding(padding), wmma(wmma), operands(isa::wmmaOperandsOf(*wmma)),
-        gap(gapAfter(*wmma, operands)) {}
+        gap(gapAfter(pass, wmma, operands)) {}
 
   /// Calls `report(point, missing)` for each instruction that comes too soon on some path.
   void findConsumers(auto report) const {

@@ -2,7 +2,10 @@
 
 namespace restep::errata {
 
-Gap gapAfter(const Inst &wmma, const isa::WmmaOperands &operands) {
+Gap gapAfter(const edit::Pass &pass, const edit::Cursor &at, const isa::WmmaOperands &operands) {
+  if (at.isAdded() && pass.program.text.object->processor() == "gfx12-5-generic")
+    return {17, 16}; // The slowest WMMA of gfx1251.
+  const Inst &wmma = *at;
   if (isa::isSparse(wmma))
     return wmma.has(isa::integerWmma) ? Gap{5, 8} : Gap{3, 2};
   if (wmma.op == Op::v_wmma_f32_16x16x4_f32)

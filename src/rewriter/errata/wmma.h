@@ -17,7 +17,7 @@ struct Gap {
   unsigned beforeWmma, beforeValu;
 };
 
-Gap gapAfter(const Inst &wmma, const isa::WmmaOperands &operands);
+Gap gapAfter(const edit::Pass &pass, const edit::Cursor &at, const isa::WmmaOperands &operands);
 
 /// The formats of A and B, in a group of opcodes that runs fp8_fp8, fp8_bf8, bf8_fp8, bf8_bf8.
 std::array<Format, 2> formatsInGroup(Op op, ArrayRef<Op> group);

@@ -72,6 +72,35 @@ TEST(CApi, ChecksRewritesAndVerifies) {
   EXPECT_THAT(different->json, HasSubstr("restep-verify"));
 }
 
+TEST(CApi, VerifiesARewriteUnlessToldNotTo) {
+  EXPECT_THAT(rewrite(b0Code())->json, HasSubstr("without-solver"));
+  restep_options options = RESTEP_OPTIONS_INIT;
+  options.flags = RESTEP_NO_VERIFY;
+  EXPECT_THAT(rewrite(b0Code(), &options)->json, Not(HasSubstr("without-solver")));
+}
+
+TEST(CApi, TakesFoldersAndRunsKernels) {
+  TempDir folder, copies;
+  folder.write("k.co", b0Code());
+  const std::string input = folder.path(), output = copies.path("a0");
+  EXPECT_EQ(call(restep_check_path, input.c_str(), nullptr)->status, RESTEP_FINDING);
+  ASSERT_EQ(call(restep_rewrite_path, input.c_str(), output.c_str(), nullptr)->status, RESTEP_OK);
+  EXPECT_EQ(call(restep_verify_path, input.c_str(), output.c_str(), nullptr)->status, RESTEP_OK);
+
+  std::array<uint32_t, 32> lanes{};
+  const restep_argument buffer = {RESTEP_ARGUMENT_BUFFER, lanes.data(), sizeof lanes};
+  const restep_launch launch = {.size = sizeof launch,
+                                .kernel = "k",
+                                .arguments = &buffer,
+                                .argument_count = 1,
+                                .block = {32},
+                                .stepping = RESTEP_STEPPING_A0};
+  EXPECT_EQ(call(restep_run, b0Code().data(), b0Code().size(), &launch)->status, RESTEP_FINDING);
+  const ByteVector fixed = readFile(output + "/k.co");
+  ASSERT_EQ(call(restep_run, fixed.data(), fixed.size(), &launch)->status, RESTEP_OK);
+  EXPECT_EQ(lanes.back(), 2 * 31 + 7);
+}
+
 TEST(CApi, GivesWhatTheCommandLineDoes) {
   TempDir folder;
   std::string input = folder.write("bundle", "");

@@ -172,11 +172,17 @@ TEST_F(Hook, ForwardsWhatNeedsNoRewrite) {
   start({a0Agent, b0Agent, cpuAgent, {"amdgcn-amd-amdhsa--gfx1251", 0}});
   for (uint64_t agent : {2, 3, 4})
     EXPECT_TRUE(isForwarded(b0Code(), {agent})) << agent;
-  for (uint8_t machine : {0xeb, 0x5a, 0x5b, 0x4c})
+  for (uint8_t machine : {0xeb, 0x5a, 0x4c})
     EXPECT_TRUE(isForwarded(relabelled(b0Code(), machine))) << machine;
   EXPECT_TRUE(isForwarded(asBytes("no ELF file")));
   EXPECT_TRUE(isForwarded(sampleAlreadySafe()));
   EXPECT_EQ(messages(), "");
+}
+
+TEST_F(Hook, RewritesCodeForTheGenericTarget) {
+  start();
+  ASSERT_EQ(load(relabelled(b0Code(), 0x5b)), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(rocr->run(executable).back(), lastLaneResult);
 }
 
 TEST_F(Hook, WarnsWhenAStrictAgentTakesB0Code) {

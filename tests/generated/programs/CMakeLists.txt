@@ -1,2 +1,2 @@
-restep_test(generated_programs restep_emulator)
+restep_test(generated_programs restep_emulator restep_solver)
 add_dependencies(generated_programs_test restep)

@@ -1,5 +1,7 @@
 #include "trial.h"
 
+#include "checker/solver/z3_solver.h"
+#include "checker/verify/verify.h"
 #include "formats/elf/code_object.h"
 #include "generated/kernel_generator.h"
 #include "generator.h"
@@ -215,19 +217,22 @@ private:
       found.problem = newHazardIn(found.run);
     if (found.problem.empty() && found.stored != expected.stored)
       found.problem = "it stores other values";
-    Outcome verdict = execute(Command{settings.restep, "verify", input, output} + shared);
+    // In this process, so that the solver meets each shape once.
+    verify::Result verified;
+    if (rewritten.status == 0)
+      verified = must(verify::verifyObject(readFile(input), readFile(output),
+                                           {.e5m3 = e5m3, .solver = &verify::z3Solver()}));
     if (!found.problem.empty() &&
         launch("in.co", Stepping::b0, 0x12345678).stored != expected.stored)
       incidents.push_back({Incident::unusable, "its result depends on undefined registers"});
     else if (!found.problem.empty())
       incidents.push_back(
-          {Incident::wrongOutput, llvm::formatv("{0}: {1} (verify exits with {2})", layout,
-                                                found.problem, verdict.status)});
-    else if (verdict.status != 0)
-      incidents.push_back({verdict.status == static_cast<int>(Status::refused)
-                               ? Incident::undecided
-                               : Incident::falseDiffers,
-                           layout + ": " + causeOf(verdict)});
+          {Incident::wrongOutput, llvm::formatv("{0}: {1} (verify says {2})", layout, found.problem,
+                                                nameOf(verified.verdict))});
+    else if (verified.verdict != verify::Verdict::same)
+      incidents.push_back({verified.verdict == verify::Verdict::undecided ? Incident::undecided
+                                                                          : Incident::falseDiffers,
+                           layout + ": " + verified.findings.front().message()});
     return "";
   }
 
