@@ -54,11 +54,10 @@ TEST_F(Rewrite, SaysWhichLevelPassed) {
 }
 
 TEST_F(Rewrite, WritesAnUndecidedOutputOnlyWithAWarning) {
-  write("in.co", assembleKernel(R"(s_get_pc_i64 s[4:5]
-    s_add_nc_u64 s[4:5], s[4:5], s[0:1]
-    s_set_pc_i64 s[4:5]
-    v_cvt_f32_fp8_e64 v1, v0 clamp
-    ds_load_2addr_b32 v[2:3], v0 offset1:5)"));
+  // The call may lead anywhere, and what seems to be data holds a site.
+  write("in.co", assembleKernel(R"(s_swap_pc_i64 s[30:31], s[0:1]
+    ds_load_2addr_b32 v[2:3], v0 offset1:5)",
+                                {}, ".long 0xffffffff, 0xd8dc0500, 0, 0xffffffff"));
   EXPECT_EQ(levelOf(""), R"("undecided")");
   EXPECT_THAT(expect(0, "restep rewrite in.co -o out.co 2>&1"), HasSubstr("is not verified"));
   expect(3, "restep rewrite in.co -o strict.co --verify");
@@ -93,7 +92,9 @@ TEST_F(Rewrite, TakesCodeForTheGenericTargetAlsoInABundle) {
   }
   EXPECT_EQ(read("out").at(48), 0x5b);
   // What converts the new WMMA's result keeps the distance that gfx1251 needs.
-  EXPECT_EQ(StringRef(disassemble(relabelled(read("out"), 0x49))).count("v_nop"), 16U);
+  const std::string code = disassemble(relabelled(read("out"), 0x49));
+  EXPECT_EQ(StringRef(code).split("v_wmma_scale").second.split("\tv_minimum").first.count("\tv_"),
+            16U);
 }
 
 } // namespace

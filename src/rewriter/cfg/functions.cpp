@@ -115,7 +115,7 @@ Functions findFunctions(const Text &text, const PcReads &pcReads, Graph &graph, 
     all[block.function].hasComputedJump |= transfer.landsAnywhere;
     for (BlockId target : transfer.targets)
       add(block.function, graph[target].function);
-    all[block.function].callsUnproved |= transfer.isUnproved;
+    all[block.function].callsUnproved |= transfer.isUnproved || transfer.viaTable;
   }
   // To a compiler, a call through an address that the caller itself makes is a direct one.
   for (const PcRead &read : pcReads.all)
