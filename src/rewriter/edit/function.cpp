@@ -12,32 +12,32 @@ Cursor::Cursor(const analysis::Program &program, const Function *function, Block
     edit = edits.begin(), lastEdit = edits.end();
   }
   point.at = extent.begin;
-  banks = program.modes.before(block, extent.begin).banks;
-  old = program.text.decode(extent.begin, banks);
+  old = program.text.decode(extent.begin, program.modes.before(block, extent.begin).banks);
   // A block whose instructions are all removed reads as one that does nothing.
+  static const Inst nothing = isa::make(isa::Op::s_nop);
   if (!settle(point))
-    inst = isa::make(isa::Op::s_nop);
+    added = &nothing;
 }
-
-bool Cursor::advance() { return settle({point.at, point.step + 1}); }
 
 /// Goes to the first instruction at or after `next`, whose old instruction is `old`.
 bool Cursor::settle(Point next) {
   const Edit *nextEdit = edit;
+  Inst nextOld = old;
   for (const Pos end = program->graph[block].end;;) {
     const bool isEdited = nextEdit != lastEdit && nextEdit->at == next.at;
-    const uint32_t added = isEdited ? nextEdit->count : 0;
-    if (next.step < added + !(isEdited && nextEdit->replacedWords)) {
-      inst = next.step < added ? function->codeOf(*nextEdit)[next.step] : old;
-      point = next, edit = nextEdit;
+    const uint32_t count = isEdited ? nextEdit->count : 0;
+    if (next.step < count + !(isEdited && nextEdit->replacedWords)) {
+      added = next.step < count ? &function->codeOf(*nextEdit)[next.step] : nullptr;
+      plainEnd = nextEdit == lastEdit ? end : nextEdit->at;
+      point = next, edit = nextEdit, old = nextOld;
       return true;
     }
-    if (next.at + old.size >= end)
+    if (next.at + nextOld.size >= end)
       return false;
-    banks = program->modes.banksAfter(old, next.at, banks);
-    next = {next.at + old.size};
+    const isa::Banks banks = program->modes.banksAfter(nextOld, next.at, nextOld.banks);
+    next = {next.at + nextOld.size};
     nextEdit += isEdited;
-    old = program->text.decode(next.at, banks);
+    nextOld = program->text.decode(next.at, banks);
   }
 }
 

@@ -60,13 +60,18 @@ public:
   /// The first of `block`. Without `function`, it reads the old code.
   Cursor(const analysis::Program &program, const Function *function, BlockId block);
 
-  const isa::Inst &operator*() const { return inst; }
-  const isa::Inst *operator->() const { return &inst; }
+  const isa::Inst &operator*() const { return added ? *added : old; }
+  const isa::Inst *operator->() const { return &**this; }
   /// Moves to the next of the block. At its last, returns false and stays there.
-  bool advance();
-  bool isAdded() const {
-    return edit != lastEdit && edit->at == point.at && point.step < edit->count;
+  bool advance() {
+    const Pos next = point.at + old.size;
+    if (next >= plainEnd || old.has(isa::switchesBanks) || old.info().kind == isa::Class::modeWrite)
+      return settle({point.at, point.step + 1});
+    point = {next};
+    old = program->text.decode(next, old.banks);
+    return true;
   }
+  bool isAdded() const { return added; }
   /// It lies in another function, which can be read but not changed.
   bool isForeign() const { return !function; }
 
@@ -79,8 +84,9 @@ private:
   const analysis::Program *program;
   const Function *function;
   const Edit *edit = nullptr, *lastEdit = nullptr; ///< From the first at or after `point`.
-  isa::Banks banks;                                ///< Before the old instruction.
-  isa::Inst old, inst;
+  Pos plainEnd = 0;                                ///< Up to here, there is no edit.
+  isa::Inst old;
+  const isa::Inst *added = nullptr;
 };
 
 class Function {
@@ -88,18 +94,6 @@ public:
   Function(const analysis::Program &program, const analysis::Function &extent)
       : program(program), extent(extent) {}
 
-  /// Calls `visit(cursor)` for each instruction of the blocks that `hasAny(block)`.
-  void forEachInst(auto hasAny, auto visit) const {
-    for (BlockId id = extent.firstBlock; id < extent.endBlock; ++id) {
-      if (const analysis::Block &block = program.graph[id];
-          !block.isCode() || block.isRun() || !hasAny(block))
-        continue;
-      Cursor cursor(program, this, id);
-      do
-        visit(std::as_const(cursor));
-      while (cursor.advance());
-    }
-  }
   /// Appends what may run after `block`. Returns false if some of it is out of sight, as after a
   /// call or in one of `all` that has sites of its own.
   bool successors(BlockId block, ArrayRef<Function> all, llvm::SmallVectorImpl<Cursor> &next) const;

@@ -31,6 +31,7 @@ struct Running {
   Point wmma;
   Operand result;
   std::array<Operand, 5> inputs;
+  uint64_t resultGroups = 0, inputGroups = 0;
   /// What the WMMAs since have added to va_vdst. Other instructions may overtake it.
   uint8_t later = 0;
   /// VALU slots until even a VALU instruction may overwrite the inputs.
@@ -115,11 +116,13 @@ private:
       left = std::min(left, cover(at, running));
 
     const bool isWmma = isa::isWmma(inst), takesSlot = isWmma || isPlainValu(inst);
-    if (!running.empty() && (takesSlot || left < isa::mostValuResults)) {
+    if (takesSlot && !cautious)
+      for (Running &each : running)
+        each.readsFor -= each.readsFor != 0;
+    if (isWmma || left < isa::mostValuResults) {
       const unsigned counted =
           isWmma && inst.op != Op::v_wmma_f32_16x16x4_f32 && !cautious ? 1 + inst.isScaled() : 0;
       llvm::erase_if(running, [&](Running &each) {
-        each.readsFor -= takesSlot && each.readsFor && !cautious;
         return each.later >= left || (each.later += counted) >= isa::mostValuResults;
       });
     }
@@ -134,17 +137,21 @@ private:
   Running start(const Cursor &at) const {
     const isa::WmmaOperands operands = isa::wmmaOperandsOf(*at);
     const auto scales = at->isScaled() ? isa::scalesOf(*at) : std::array<Operand, 2>{};
-    return {at.point,
-            operands[0],
-            {operands[1], operands[2], operands[3], scales[0], scales[1]},
-            0,
-            static_cast<uint8_t>(gapAfter(pass, at, operands).beforeValu)};
+    Running wmma{.wmma = at.point,
+                 .result = operands[0],
+                 .inputs = {operands[1], operands[2], operands[3], scales[0], scales[1]},
+                 .resultGroups = operands[0].vgprGroups(),
+                 .readsFor = static_cast<uint8_t>(gapAfter(pass, at, operands).beforeValu)};
+    for (const Operand &input : wmma.inputs)
+      wmma.inputGroups |= input.vgprGroups();
+    return wmma;
   }
 
   bool mustWaitFor(const Cursor &at) const {
     if (cautious || at->family() < isa::Family::ds)
       return cautious && at->family() > isa::Family::smem;
-    return pass.program.modes.before(at.block, at.point.at)
+    const analysis::Block &block = pass.program.graph[at.block];
+    return pass.program.modes.before(at.block, block.writesMode ? at.point.at : block.begin)
         .mayHave(analysis::Modes::expertScheduling);
   }
 
@@ -164,8 +171,12 @@ private:
   /// Notes the wait that the instruction needs. Returns how many results that leaves unfinished.
   unsigned cover(const Cursor &at, Runners &running) {
     unsigned left = isa::mostValuResults;
+    const Footprint uses(*at);
+
     llvm::erase_if(running, [&](const Running &each) {
-      if (!depends(at, each))
+      if (!(each.resultGroups & uses.touched ||
+            (each.readsFor && each.inputGroups & uses.written)) ||
+          !depends(at, each))
         return false;
       if (at.isForeign())
         waitAtExit(each);

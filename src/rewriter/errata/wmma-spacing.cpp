@@ -120,18 +120,68 @@ private:
   const Gap gap;
 };
 
+/// Calls `visit` with each WMMA of a block, unless all that comes within its gap is in the block
+/// and plainly independent. That is nearly all of them, and one pass serves for all.
+void forEachSuspect(const edit::Pass &pass, BlockId block, auto visit) {
+  struct Running {
+    Cursor wmma;
+    uint64_t result, operands;
+    unsigned safeForWmma, safeForValu; ///< In slots.
+  };
+  llvm::SmallVector<Running, 32> all;
+  size_t first = 0;
+  unsigned slot = 0;
+  Cursor at(pass.program, &pass.function, block);
+  auto clear = [&](auto depends) {
+    for (Running &each : llvm::drop_begin(all, first))
+      if (depends(each)) {
+        visit(each.wmma);
+        each.safeForWmma = each.safeForValu = 0;
+      }
+  };
+  do {
+    if (!isa::isVectorAlu(at->family()))
+      continue;
+    if (isa::isWmma(*at)) {
+      const isa::WmmaOperands operands = isa::wmmaOperandsOf(*at);
+      const uint64_t result = operands[0].vgprGroups(), last = operands[3].vgprGroups();
+      const uint64_t matrices = operands[1].vgprGroups() | operands[2].vgprGroups();
+      uint64_t factors = matrices | (isa::isSparse(*at) ? last : 0);
+      if (at->isScaled())
+        for (const Operand &scale : isa::scalesOf(*at))
+          factors |= scale.vgprGroups();
+      clear([&](const Running &each) { return slot < each.safeForWmma && each.result & factors; });
+      const Gap gap = gapAfter(pass, at, operands);
+      all.push_back({at, result, result | matrices | last, slot + 1 + gap.beforeWmma,
+                     slot + 1 + gap.beforeValu});
+    } else if (first < all.size() && at->op != Op::v_nop) {
+      const Footprint uses(*at);
+      const bool isPrefix = at->info().kind == isa::Class::matrix;
+      clear([&](const Running &each) {
+        return isPrefix ? each.safeForWmma
+                        : slot < each.safeForValu &&
+                              (each.result & uses.touched || each.operands & uses.written);
+      });
+    }
+    ++slot;
+    while (first < all.size() && slot >= std::max(all[first].safeForWmma, all[first].safeForValu))
+      ++first;
+  } while (at.advance());
+  clear([&](const Running &each) { return slot < std::max(each.safeForWmma, each.safeForValu); });
+}
+
 Error addSpacing(edit::Pass &pass) {
   if (!pass.function.extent.hasMatrix)
     return Error::success();
   Padding padding;
   std::vector<std::pair<Point, Cursor>> conflicts;
-  pass.function.forEachInst(
-      [](const analysis::Block &block) { return block.hasMatrix; },
-      [&](const Cursor &wmma) {
-        if (isa::isWmma(*wmma))
-          Producer(pass, padding, wmma).findConsumers([&](Point consumer, unsigned) {
-            conflicts.emplace_back(consumer, wmma);
-          });
+  const analysis::Function &extent = pass.function.extent;
+  for (BlockId id = extent.firstBlock; id < extent.endBlock; ++id)
+    if (pass.program.graph[id].hasMatrix && pass.program.graph[id].isCode())
+      forEachSuspect(pass, id, [&](const Cursor &wmma) {
+        Producer(pass, padding, wmma).findConsumers([&](Point consumer, unsigned) {
+          conflicts.emplace_back(consumer, wmma);
+        });
       });
 
   // Padding one consumer also spaces the later ones, so they are served in order.

@@ -16,6 +16,15 @@ Gap gapAfter(const edit::Pass &pass, const edit::Cursor &at, const isa::WmmaOper
   return hasBytes || wmma.has(isa::integerWmma) ? Gap{9, 8} : Gap{5, 4};
 }
 
+Footprint::Footprint(const Inst &inst) {
+  for (const isa::Use &use : isa::Uses(inst)) {
+    touched |= use.registers.vgprGroups();
+    written |= use.writes() ? use.registers.vgprGroups() : 0;
+  }
+  if (inst.has(isa::indexed) || inst.info().kind == isa::Class::matrix)
+    touched = written = ~uint64_t{0};
+}
+
 std::array<Format, 2> formatsInGroup(Op op, ArrayRef<Op> group) {
   size_t index = llvm::find(group, op) - group.begin();
   return {static_cast<Format>(index / 2), static_cast<Format>(index % 2)};

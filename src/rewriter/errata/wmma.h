@@ -19,6 +19,13 @@ struct Gap {
 
 Gap gapAfter(const edit::Pass &pass, const edit::Cursor &at, const isa::WmmaOperands &operands);
 
+/// Operand::vgprGroups() of what an instruction reads and writes: a quick test for independence.
+struct Footprint {
+  explicit Footprint(const Inst &inst);
+
+  uint64_t touched = 0, written = 0;
+};
+
 /// The formats of A and B, in a group of opcodes that runs fp8_fp8, fp8_bf8, bf8_fp8, bf8_bf8.
 std::array<Format, 2> formatsInGroup(Op op, ArrayRef<Op> group);
 

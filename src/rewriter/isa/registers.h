@@ -54,6 +54,14 @@ struct Operand {
            (unsigned(other.code - code) % bankSize < count ||
             unsigned(code - other.code) % bankSize < other.count);
   }
+  /// A bit for each 16 VGPRs that it may touch. Operands overlap only if these do.
+  uint64_t vgprGroups() const {
+    if (!isVgpr() || hasUnknownBank())
+      return isVgpr() ? ~uint64_t{0} : 0;
+    const unsigned first = vgpr() / 16, last = (vgpr() + count - 1) / 16;
+    return std::rotl((uint64_t{2} << ((last - first) & 63)) - 1, first);
+  }
+
   bool operator==(const Operand &) const = default;
 };
 

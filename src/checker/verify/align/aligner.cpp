@@ -169,6 +169,7 @@ bool Aligner::passRun(Pair &at) {
   if (!words)
     return false;
   result.addRun(at, words);
+  output.code.shareForms(at.output, input.code, at.input, words);
   output.walk.starts.copy(at.output, input.walk.starts, at.input, words);
   output.walk.notable.copy(at.output, input.walk.notable, at.input, words);
   output.walk.covered.set(at.output, at.output + words);

@@ -39,7 +39,12 @@ public:
   Search(const Program &program, const Node &producer, Mode mode, const Flight &flight,
          Collide collide)
       : program(program), producer(producer), mayReplay(mode.mayReplay), flight(flight),
-        collide(collide), scalar(producer->format == Format::smem) {}
+        collide(collide), scalar(producer->format == Format::smem) {
+    for (const Access &access : flight.registers) {
+      groups |= vgprGroupsOf(access);
+      hasScalars |= !access.isVector();
+    }
+  }
 
   void run(Mode mode) {
     pass(program.blockAt(producer.at), producer, program.modeAfter(producer, mode), {});
@@ -120,7 +125,8 @@ private:
     if (node->filler == Filler::bankSwitch && (flight.hazard == Hazard::lostBankSwitch ||
                                                (flight.hazard == Hazard::replaySource && !scalar)))
       collide(node, registerCount);
-    if (node->filler != Filler::no || node->isPrefetch)
+    if (node->filler != Filler::no || node->isPrefetch ||
+        (!hasScalars && !(groups & vgprGroupsOf(node, mode))))
       return;
     for (const Access &later : accessesOf(node, mode)) {
       unsigned first = 0;
@@ -170,7 +176,8 @@ private:
   bool mayReplay;
   const Flight &flight;
   Collide collide;
-  bool scalar;
+  bool scalar, hasScalars = false;
+  uint64_t groups = 0;
   llvm::SmallVector<std::pair<BlockId, Age>, 8> pending;
   llvm::SmallDenseMap<BlockId, Age, 8> atBlocks;
 };

@@ -46,6 +46,7 @@ struct Producer {
   Pos at;
   Gap gap;
   Accesses operands;
+  uint64_t groups, resultGroups;
 };
 
 struct Running {
@@ -121,24 +122,42 @@ private:
       pending.emplace_back(id, std::move(news));
   }
 
+  struct Timing {
+    Gap gap;
+    bool finishesLate;
+  };
+  const Timing &timingOf(const Form &form) {
+    auto [known, isNew] = timings.try_emplace(form.sample.opcode << 1 | hasEightBitInput(form));
+    return isNew ? known->second = {gapAfter(form), finishesLate(form)} : known->second;
+  }
+
   void start(const Node &node, Mode mode) {
     Accesses operands = accessesOf(node, mode);
     llvm::erase_if(operands, [](const Access &access) { return !access.isVector(); });
     running.push_back({static_cast<uint32_t>(producers.size()), 0,
-                       finishesLate(*node.form) ? uint8_t{0} : Running::over});
-    producers.push_back({node.at, gapAfter(*node.form), std::move(operands)});
+                       timingOf(*node.form).finishesLate ? uint8_t{0} : Running::over});
+    uint64_t results = 0;
+    for (const Access &access : operands)
+      results |= access.written ? vgprGroupsOf(access) : 0;
+    producers.push_back({node.at, timingOf(*node.form).gap, std::move(operands),
+                         vgprGroupsOf(node, mode), results});
   }
 
   void meet(const Node &node, Mode mode) {
     bool isValu = mc::isVectorAlu(node->format), accessesMemory = node->format >= mc::Format::ds;
     if (!isValu && !accessesMemory && node->filler != Filler::wait)
       return;
-    Accesses accesses = node->filler == Filler::no ? accessesOf(node, mode) : Accesses();
+    const uint64_t groups = node->filler == Filler::no ? vgprGroupsOf(node, mode) : 0;
+    Accesses accesses;
     // A scale prefix counts as an instruction of its own.
-    unsigned counted = node->isMatrix && gapAfter(*node.form).beforeValu ? node->words / 2 : 0;
+    unsigned counted = node->isMatrix && timingOf(*node.form).gap.beforeValu ? node->words / 2 : 0;
     llvm::erase_if(running, [&](Running &each) {
       const Producer &producer = producers[each.producer];
       auto conflicts = [&](auto depends) {
+        if (!(groups & (node->isMatrix ? producer.resultGroups : producer.groups)))
+          return false;
+        if (accesses.empty())
+          accesses = accessesOf(node, mode);
         for (const Access &later : accesses)
           for (const Access &earlier : producer.operands)
             if (later.overlaps(earlier) && depends(earlier, later))
@@ -188,6 +207,7 @@ private:
   rules::RuleSet skipped;
   std::vector<Producer> producers;
   Runners running;
+  llvm::SmallDenseMap<unsigned, Timing, 16> timings;
   std::vector<std::pair<BlockId, Runners>> pending;
   llvm::DenseMap<std::pair<BlockId, uint32_t>, Running> atBlocks;
 };

@@ -96,6 +96,7 @@ Code::Code(const object::CodeObject &object, DecodeCache &cache) : object(object
     wordCount += parts.back().words;
   }
   recent = parts.data();
+  forms = ZeroedArray<uint16_t>(wordCount);
   if (!object.relocatable)
     return;
   for (const object::Relocation &relocation : object.relocations)
@@ -112,6 +113,21 @@ const Code::Part *Code::partAt(uint64_t address) const {
 
 const Code::Part &Code::seek(Pos at) const {
   return *(recent = &std::ranges::upper_bound(parts, at, {}, &Part::first)[-1]);
+}
+
+Instruction Code::decode(Pos at) const {
+  Bytes bytes = bytesFrom(at);
+  Instruction instruction = cache.decode(bytes);
+  if (bytes.size() >= sizeof instruction.words)
+    forms[at] = instruction->number;
+  return instruction;
+}
+
+void Code::shareForms(Pos at, const Code &other, Pos from, Pos words) {
+  // What starts in the last few may go on past them.
+  constexpr Pos longest = std::tuple_size_v<mc::Words>;
+  if (words >= longest)
+    std::copy_n(&other.forms[from], words - longest + 1, &forms[at]);
 }
 
 Pos Code::find(uint64_t address) const {

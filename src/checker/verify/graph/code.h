@@ -4,6 +4,7 @@
 #include "checker/verify/graph/bitmap.h"
 #include "checker/verify/graph/registers.h"
 #include "formats/elf/code_object.h"
+#include "support/large_vector.h"
 
 namespace restep::verify {
 
@@ -71,7 +72,14 @@ public:
       findTarget(node);
     return node;
   }
-  Instruction instructionAt(Pos at) const { return cache.decode(bytesFrom(at)); }
+  Instruction instructionAt(Pos at) const {
+    const Part &part = partOf(at);
+    if (uint16_t known = at < wordCount ? forms[at] : 0) [[likely]]
+      return cache.recall(known, part.bytes.data() + size_t{at - part.first} * 4);
+    return decode(at);
+  }
+  /// Saves decoding `words` that are known to be those at `from` in `other`.
+  void shareForms(Pos at, const Code &other, Pos from, Pos words);
   /// Where a direct jump, branch or call goes, even if that is outside the code.
   uint64_t targetAddressOf(const Node &node) const;
   /// The instructions that make up a node.
@@ -97,6 +105,7 @@ private:
     return at - recent->first < recent->words ? *recent : seek(at);
   }
   const Part &seek(Pos at) const;
+  Instruction decode(Pos at) const;
   void findTarget(Node &node) const;
   std::optional<FarJump> farJumpAt(const Node &getPc) const;
 
@@ -104,6 +113,8 @@ private:
   mutable const Part *recent = nullptr;
   std::deque<ByteVector> linked;
   Pos wordCount = 0;
+  /// Form::number of what was decoded at each word.
+  mutable ZeroedArray<uint16_t> forms;
 };
 
 } // namespace restep::verify

@@ -184,10 +184,13 @@ bool meetsTrigger(const Form &form) {
   }
 }
 
-void findScalars(Form &form) {
+void findRegisters(Form &form) {
   for (auto [operand, source] : llvm::zip(form.sample.operands, form.sources)) {
     uint32_t span = (1u << (operand.dwords + 1) / 2) - 1;
-    if (operand.kind == Kind::sgpr && source.scale)
+    if (operand.kind == Kind::vgpr)
+      form.vectors.push_back({source, static_cast<uint8_t>(operand.dwords),
+                              static_cast<uint8_t>(2 * static_cast<unsigned>(operand.bank))});
+    else if (operand.kind == Kind::sgpr && source.scale)
       form.scalars.emplace_back(source, span);
     else if (operand.kind == Kind::sgpr)
       form.fixedPairs |= uint64_t{span} << operand.number / 2;
@@ -260,6 +263,11 @@ const Form &DecodeCache::lookUp(const mc::Words &words, bool exactly) {
   cached = &form;
   bool isValid = exactly ? form.decodeExactly(decoder, words) : form.decode(decoder, words);
   form.words = form.sample.size / 4;
+  std::fill_n(form.mask.begin(), form.words, ~0u);
+  if (numbered.size() <= UINT16_MAX) {
+    form.number = numbered.size();
+    numbered.push_back(&form);
+  }
   if (!words[0]) {
     form.flow = Flow::padding;
   } else if (!isValid) {
@@ -274,7 +282,7 @@ const Form &DecodeCache::lookUp(const mc::Words &words, bool exactly) {
     form.format = form.sample.format;
     refine(form);
   }
-  findScalars(form);
+  findRegisters(form);
   form.isNotable = form.flow != Flow::next || form.site || form.changesMode || form.isMatrix ||
                    form.isGetPc || form.isClause || form.needsFollower;
   return form;
@@ -297,8 +305,8 @@ Instruction DecodeCache::decode(Bytes bytes) {
   }
   if (4u * form->words > bytes.size()) [[unlikely]]
     return {&lookUp({}, true)};
-  for (unsigned index = 1; index < words.size(); ++index)
-    words[index] = index < form->words ? words[index] : 0;
+  for (unsigned index = 0; index < words.size(); ++index)
+    words[index] &= form->mask[index];
   return {form->isShared ? form : &lookUp(words, true), words};
 }
 

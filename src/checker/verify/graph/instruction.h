@@ -97,6 +97,8 @@ struct Form : mc::Form, Traits {
   mc::Format format = mc::Format::invalid;
   uint8_t words = 1;
   Waits waits;
+  mc::Words mask{};     ///< Ones in each of its words.
+  uint16_t number = 0;  ///< For DecodeCache::recall(), or 0 if the numbers have run out.
   bool isShared = true; ///< Otherwise each instruction of the form has a Form of its own.
   /// Some check has to see each such instruction. The others can pass as bytes.
   bool isNotable = false;
@@ -104,6 +106,12 @@ struct Form : mc::Form, Traits {
   /// The pairs of scalar registers that it names, but for those that `scalars` find.
   uint64_t fixedPairs = 0;
   llvm::SmallVector<std::pair<Source, uint32_t>, 2> scalars; ///< Each with a bit for each pair.
+
+  struct VectorOperand {
+    Source source;
+    uint8_t dwords, bankShift;
+  };
+  llvm::SmallVector<VectorOperand, 6> vectors;
 
   bool is(StringRef name) const { return mnemonic == name; }
   bool isVNop() const { return filler == Filler::nop && mc::isVectorAlu(format); }
@@ -156,6 +164,13 @@ class DecodeCache {
 public:
   /// The instruction at the start of `bytes`. With too few left, it is padding.
   Instruction decode(Bytes bytes);
+  /// The same, given the number of its form. The longest instruction must fit at `bytes`.
+  Instruction recall(uint16_t number, const uint8_t *bytes) const {
+    Instruction instruction{numbered[number], load<mc::Words>(bytes)};
+    for (unsigned index = 0; index < instruction.words.size(); ++index)
+      instruction.words[index] &= instruction->mask[index];
+    return instruction;
+  }
   std::string text(const Instruction &instruction) { return decoder.text(instruction.decoded()); }
   size_t size() const { return storage.size(); }
 
@@ -165,6 +180,7 @@ private:
 
   mc::Decoder decoder;
   std::deque<Form> storage;
+  std::vector<const Form *> numbered{nullptr};
   llvm::DenseMap<Key, const Form *> forms[2]; ///< Shared ones, and exact ones.
   llvm::DenseMap<unsigned, Traits> byOpcode;
   /// In front of the map, which is several times slower.

@@ -61,4 +61,22 @@ using Accesses = llvm::SmallVector<Access, 8>;
 /// Everything that the instruction may touch, SCC and EXEC included.
 Accesses accessesOf(const Instruction &instruction, Mode mode);
 
+/// A bit for each 16 VGPRs among `count` from `first`. Accesses overlap only if these do.
+inline uint64_t vgprGroups(unsigned first, unsigned count) {
+  const unsigned span = (first % 16 + count - 1) / 16;
+  return span < 63 ? std::rotl((uint64_t{2} << span) - 1, first / 16) : ~uint64_t{0};
+}
+
+inline uint64_t vgprGroupsOf(const Access &access) {
+  return access.isVector() ? vgprGroups(access.first - firstVgpr, access.count) : 0;
+}
+
+/// The groups of all that accessesOf() would give, for a fraction of its cost.
+inline uint64_t vgprGroupsOf(const Instruction &instruction, Mode mode) {
+  uint64_t groups = mode.unknownBanks || instruction->sample.indexed ? ~uint64_t{0} : 0;
+  for (auto [source, dwords, shift] : instruction->vectors)
+    groups |= vgprGroups(source.in(instruction.words) + 256 * (mode.banks >> shift & 3), dwords);
+  return groups;
+}
+
 } // namespace restep::verify
