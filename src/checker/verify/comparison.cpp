@@ -5,6 +5,9 @@
 namespace restep::verify {
 namespace {
 
+/// Most of an output is only compared as bytes, so a large one would not repay the memory.
+constexpr Pos rememberedOutputWords = 1 << 22;
+
 const object::CodeObject &placedLike(const object::CodeObject &before, object::CodeObject &after) {
   if (before.relocatable && after.relocatable)
     adoptAddresses(after, before);
@@ -40,7 +43,8 @@ std::shared_ptr<Workspace> Workspace::borrow() {
 Comparison::Comparison(const object::CodeObject &before, object::CodeObject &after,
                        const Options &given)
     : workspace(Workspace::borrow()), options(optionsFor(after, given)),
-      input(before, workspace->forms), output(placedLike(before, after), workspace->forms),
+      input(before, workspace->forms),
+      output(placedLike(before, after), workspace->forms, rememberedOutputWords),
       discovery(discover(input)), findings(input, output),
       alignment(align(input, discovery, output, options, findings)) {}
 

@@ -67,7 +67,7 @@ private:
   void followResult(const Node &node, Register name);
   void judge(const Node &node, Register name, uint64_t before, uint64_t after);
   void judgeSameBits(const Node &node, Register name, uint64_t address);
-  Reader observerOf(const Node &node, Register name);
+  Reader observerOf(const Node &node, Register name, Interest interest = Interest::address);
   Reader dataUseOf(Pos start, Register name);
 
   Aligner &aligner;

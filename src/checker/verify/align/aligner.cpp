@@ -162,7 +162,7 @@ bool Aligner::passRun(Pair &at) {
   Pos end = result.matched.next(at.input, discovery.stops.next(at.input, block.last));
   Bytes before = input.code.bytesFrom(at.input), after = output.code.bytesFrom(at.output);
   size_t size = std::min({size_t{end - at.input} * 4, before.size(), after.size()});
-  size_t same = 0;
+  size_t same = std::memcmp(before.data(), after.data(), size) ? 0 : size;
   while (same + 4 <= size && load<uint32_t>(&before[same]) == load<uint32_t>(&after[same]))
     same += 4;
   Pos words = input.walk.starts.previous(at.input, at.input + same / 4 + 1) - at.input;

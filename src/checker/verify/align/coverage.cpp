@@ -27,9 +27,8 @@ void pinEntries(Aligner &aligner, bool pinsEntries) {
     auto [name, start] = input.symbolAt(entry);
     bool isFunction =
         name.empty() ? input.blocks[function.entry].isEntry : start == input.code.addressOf(entry);
-    // Clang gives each OpenCL kernel a copy that other kernels can call, but only by its name.
-    if (isFunction && !function.isKernel &&
-        (function.escapes || !name.starts_with("__clang_ocl_kern_imp_")))
+
+    if (isFunction && !function.isKernel && (function.escapes || !isKernelCopy(name)))
       requirePinned(aligner, entry, why, pinsEntries ? Verdict::differs : Verdict::undecided);
   }
 }

@@ -71,7 +71,7 @@ void PcValues::followJumps() {
 
 /// What first sees the result of `node`, other than a jump or an instruction whose own result is
 /// then followed.
-Reader PcValues::observerOf(const Node &node, Register name) {
+Reader PcValues::observerOf(const Node &node, Register name, Interest interest) {
   auto passesOn = [&](const Node &reader, const Access &, Register) {
     if (!mc::isScalarAlu(reader->format) || reader->hasEffects || reader->sample.indexed)
       return false;
@@ -88,7 +88,7 @@ Reader PcValues::observerOf(const Node &node, Register name) {
           results.emplace_back(reader.at, each);
     return true;
   };
-  return liveness.readerOf(node.following(), name, Interest::address, passesOn);
+  return liveness.readerOf(node.following(), name, interest, passesOn);
 }
 
 /// An instruction that computes with the value, or accesses memory through it.
@@ -115,8 +115,7 @@ Reader PcValues::dataUseOf(Pos start, Register name) {
   };
   while (!pending.empty()) {
     auto [at, held] = pending.pop_back_val();
-    if (Reader reader = liveness.readerOf(at, held, Interest::dataAddress, onlyCopies);
-        reader && !reader.isUnseen)
+    if (Reader reader = liveness.readerOf(at, held, Interest::dataAddress, onlyCopies))
       return reader;
   }
   return {};
@@ -165,8 +164,9 @@ void PcValues::judgeSameBits(const Node &node, Register name, uint64_t address) 
 void PcValues::judge(const Node &node, Register name, uint64_t before, uint64_t after) {
   if (before == after && !input.code.contains(before))
     return;
-  Reader observer = observerOf(node, name);
-  if (!observer || (observer.isUnseen && input.code.contains(before)))
+  Reader observer = observerOf(
+      node, name, input.code.contains(before) ? Interest::codeAddress : Interest::address);
+  if (!observer)
     return;
   if (before == after)
     return judgeSameBits(node, name, before);

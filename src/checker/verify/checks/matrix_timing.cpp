@@ -68,6 +68,8 @@ public:
 
   void run() {
     for (BlockId id = 0; id < output.blocks.size() && !findings.areEnough(); ++id) {
+      if (!output.blocks[id].hasMatrix)
+        continue;
       running.clear();
       for (pass(id, true); !pending.empty();) {
         BlockId next = pending.back().first;

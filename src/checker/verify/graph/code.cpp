@@ -83,7 +83,8 @@ bool isEntrySymbol(const object::Symbol &symbol) {
          (symbol.type == STT_FUNC || (symbol.type == STT_NOTYPE && symbol.binding != STB_LOCAL));
 }
 
-Code::Code(const object::CodeObject &object, DecodeCache &cache) : object(object), cache(cache) {
+Code::Code(const object::CodeObject &object, DecodeCache &cache, Pos rememberedWords)
+    : object(object), cache(cache) {
   for (unsigned index : object.sectionsByAddress) {
     const object::Section &section = object.sections[index];
     if (!section.isCode())
@@ -96,7 +97,7 @@ Code::Code(const object::CodeObject &object, DecodeCache &cache) : object(object
     wordCount += parts.back().words;
   }
   recent = parts.data();
-  forms = ZeroedArray<uint16_t>(wordCount);
+  forms = ZeroedArray<uint16_t>(std::min(wordCount, rememberedWords));
   if (!object.relocatable)
     return;
   for (const object::Relocation &relocation : object.relocations)
@@ -115,18 +116,18 @@ const Code::Part &Code::seek(Pos at) const {
   return *(recent = &std::ranges::upper_bound(parts, at, {}, &Part::first)[-1]);
 }
 
-Instruction Code::decode(Pos at) const {
-  Bytes bytes = bytesFrom(at);
-  Instruction instruction = cache.decode(bytes);
-  if (bytes.size() >= sizeof instruction.words)
-    forms[at] = instruction->number;
-  return instruction;
+const Form &Code::decode(Pos at) const {
+  const Bytes bytes = bytesFrom(at);
+  const Form &form = cache.formAt(bytes);
+  if (at < forms.size())
+    forms[at] = form.number;
+  return form;
 }
 
 void Code::shareForms(Pos at, const Code &other, Pos from, Pos words) {
   // What starts in the last few may go on past them.
   constexpr Pos longest = std::tuple_size_v<mc::Words>;
-  if (words >= longest)
+  if (words >= longest && at + words <= forms.size())
     std::copy_n(&other.forms[from], words - longest + 1, &forms[at]);
 }
 

@@ -51,7 +51,8 @@ struct Node : Instruction {
 class Code {
 public:
   /// The PC-relative relocations of a relocatable object are applied, as a linker would.
-  Code(const object::CodeObject &object, DecodeCache &cache);
+  /// It remembers the forms in its first `rememberedWords`, at two bytes for each.
+  Code(const object::CodeObject &object, DecodeCache &cache, Pos rememberedWords = noPos);
 
   /// A word of padding follows each section that no other follows at once.
   Pos size() const { return wordCount; }
@@ -65,18 +66,19 @@ public:
     return part.bytes.drop_front(std::min(size_t{at - part.first} * 4, part.bytes.size()));
   }
 
-  Node operator[](Pos at) const {
+  [[gnu::always_inline]] Node operator[](Pos at) const {
     Instruction instruction = instructionAt(at);
     Node node{instruction, at, at + instruction->words, noPos, instruction->flow};
     if (node.hasTarget() || instruction->isGetPc)
       findTarget(node);
     return node;
   }
-  Instruction instructionAt(Pos at) const {
-    const Part &part = partOf(at);
-    if (uint16_t known = at < wordCount ? forms[at] : 0) [[likely]]
-      return cache.recall(known, part.bytes.data() + size_t{at - part.first} * 4);
-    return decode(at);
+  [[gnu::always_inline]] const Form &formAt(Pos at) const {
+    const uint16_t known = at < forms.size() ? forms[at] : 0;
+    return known ? cache.formNumbered(known) : decode(at);
+  }
+  [[gnu::always_inline]] Instruction instructionAt(Pos at) const {
+    return Instruction::of(formAt(at), wordsAt(bytesFrom(at)));
   }
   /// Saves decoding `words` that are known to be those at `from` in `other`.
   void shareForms(Pos at, const Code &other, Pos from, Pos words);
@@ -105,7 +107,7 @@ private:
     return at - recent->first < recent->words ? *recent : seek(at);
   }
   const Part &seek(Pos at) const;
-  Instruction decode(Pos at) const;
+  const Form &decode(Pos at) const;
   void findTarget(Node &node) const;
   std::optional<FarJump> farJumpAt(const Node &getPc) const;
 

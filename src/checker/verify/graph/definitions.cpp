@@ -22,11 +22,12 @@ public:
     found.all.erase(llvm::unique(found.all), found.all.end());
     // What holds for the start holds for each block on the way, if perhaps with values to spare.
     constexpr size_t costlySearch = 256;
-    if (!seen.empty() && (found.all.size() + found.isOpaque == 1 || seen.size() > costlySearch)) {
-      for (auto key : seen)
-        values.remembered.try_emplace(key, values.answers.size());
+    const bool isKept =
+        !seen.empty() && (found.all.size() + found.isOpaque == 1 || seen.size() > costlySearch);
+    if (isKept)
       values.answers.push_back(found);
-    }
+    for (uint32_t *answer : seen)
+      *answer = isKept ? values.answers.size() : 0;
     return std::move(found);
   }
 
@@ -40,15 +41,17 @@ private:
   static uint32_t keyOf(Location location) { return location.name << 8 | location.lane; }
 
   void leave(BlockId id, Location location) {
-    std::pair key(id, keyOf(location));
-    if (auto known = values.remembered.find(key); known != values.remembered.end()) {
-      const Definitions &answer = values.answers[known->second];
+    constexpr uint32_t inThisSearch = ~0u;
+    uint32_t &known = values.remembered[keyOf(location)][id];
+    if (known && known != inThisSearch) {
+      const Definitions &answer = values.answers[known - 1];
       found.all.append(answer.all);
       found.isOpaque |= answer.isOpaque;
-      return;
     }
-    if (!seen.insert(key).second)
+    if (known)
       return;
+    known = inThisSearch;
+    seen.push_back(&known);
     found.isOpaque |= program.blocks[id].isEntry;
     for (BlockId earlier : program.predecessors(id)) {
       const Block &block = program.blocks[earlier];
@@ -63,16 +66,13 @@ private:
   bool findIn(const Point &point) {
     Pos begin = program.blocks[point.block].begin;
     Location location = point.location;
-    for (Pos at = point.before; at > begin;) {
-      Pos first = std::max(begin, (at - 1) / Program::wordsPerMask * Program::wordsPerMask);
-      if (!program.mayTouch(first, at, location.name) ||
-          (at = program.walk.starts.previous(first, at)) == noPos) {
-        at = first;
+    if (point.before > program.blocks[point.block].last &&
+        !program.footprintOf(point.block).mayWrite(location.name))
+      return false;
+    for (Pos at = point.before; (at = program.walk.starts.previous(begin, at)) != noPos;) {
+      if (!program.code.instructionAt(at).mayWrite(location.name))
         continue;
-      }
       Node node = program.code[at];
-      if (location.name < mc::code::exec && !(node.scalarPairs() >> location.name / 2 & 1))
-        continue;
       // Banks are not known yet, so a VGPR's number means the same only while they stay.
       if (location.name >= firstVgpr && (node->filler == Filler::bankSwitch || node.writesMode()))
         return found.isOpaque = true;
@@ -143,7 +143,7 @@ private:
   const Program &program;
   Definitions found;
   llvm::SmallVector<Point, 4> pending;
-  llvm::SmallDenseSet<std::pair<BlockId, uint32_t>, 4> seen;
+  llvm::SmallVector<uint32_t *, 32> seen;
   llvm::SmallDenseSet<std::pair<Pos, uint32_t>, 4> followed;
 };
 
@@ -161,20 +161,23 @@ std::bitset<128> Values::writtenFrom(BlockId entry, unsigned depth) {
   if (auto [known, isNew] = writtenByCallee.try_emplace(entry, everything); !isNew)
     return known->second;
   std::bitset<128> written;
+  uint64_t wholePairs = 0; // Both halves are known to be written.
   llvm::SmallVector<BlockId, 16> pending = {entry};
   llvm::SmallDenseSet<BlockId, 16> seen = {entry};
   while (!pending.empty() && !written.all()) {
     BlockId id = pending.pop_back_val();
     const Block &block = program.blocks[id];
     for (Pos at = block.begin; at <= block.last;) {
-      Node node = program.code[at];
-      at = node.next;
-      if (!node.scalarPairs())
+      const Instruction node = program.code.instructionAt(at);
+      at += node->words;
+      if (!(node.scalarPairs(/*onlyWritten=*/true) & ~wholePairs))
         continue;
       for (const Access &access : accessesOf(node, {}))
         for (unsigned name = access.first; access.written && name < std::min(access.end(), 128u);
-             ++name)
+             ++name) {
           written.set(name);
+          wholePairs |= uint64_t{written[name ^ 1]} << name / 2;
+        }
     }
     const Indirect *indirect = program.indirectOf(block);
     if (block.isIndirect() ? !indirect || (indirect->isOpen && !indirect->isReturn)

@@ -18,8 +18,8 @@ class Discoverer {
 public:
   explicit Discoverer(Program &program)
       : program(program), object(program.object), code(program.code), walk(program.walk) {
-    found.stops = found.data = interior = Bitmap(code.size());
-    program.scalarPairs.resize(code.size() / Program::wordsPerMask + 1);
+    found.stops = found.data = scanned = Bitmap(code.size());
+
     linkRegisters.set(returnAddress);
   }
 
@@ -57,21 +57,23 @@ private:
 
   void scan(Pos at) {
     while (!walk.starts[at]) {
-      Instruction instruction = code.instructionAt(at);
-      Pos next = at + instruction->words;
-      if (interior[at] || (next > at + 1 && walk.starts.next(at + 1, next) != next))
-        found.overlap = at;
-      interior.set(at + 1, next);
-      program.scalarPairs[at / Program::wordsPerMask] |= instruction.scalarPairs();
-      if (!instruction->isNotable) [[likely]] {
+      const Pos first = at;
+      const Form *form = nullptr;
+      for (;; at += form->words) {
+        form = &code.formAt(at);
         walk.starts.set(at);
-        walk.covered.set(at, next);
-      } else if (Node node = code[at]; note(node)) {
-        next = node.next;
-      } else {
-        return;
+        if (form->isNotable || walk.starts[at + form->words])
+          break;
       }
-      at = next;
+      const Pos end = at + form->words;
+      if (Pos shared = scanned.next(first, end); shared != end)
+        found.overlap = walk.starts.previous(first, shared + 1);
+      scanned.set(first, end);
+      walk.covered.set(first, end);
+      const Node node = code[at];
+      if (!note(node))
+        return;
+      at = node.next;
     }
     walk.leaders.set(at);
   }
@@ -175,7 +177,9 @@ private:
     for (Pos each = at; each < end && !found.data[each];) {
       Node node = code[each];
       if (node.flow >= Flow::padding || node.next > end ||
-          (node.hasTarget() && (node.target == noPos ? !node.isCall() : interior[node.target])))
+          (node.hasTarget() &&
+           (node.target == noPos ? !node.isCall()
+                                 : scanned[node.target] && !walk.starts[node.target])))
         return at = each, false;
       if (node.flow != Flow::next && node.flow != Flow::branch)
         return true;
@@ -399,7 +403,8 @@ private:
           Pos target = section.contains(base) ? code.find(base + distance) : noPos;
           if (target != noPos && isEntry(target) &&
               !std::ranges::binary_search(object.kernels, base + distance, {},
-                                          &object::Kernel::entry))
+                                          &object::Kernel::entry) &&
+              !isKernelCopy(program.symbolAt(target).first))
             found.inOffsetTables.push_back(target);
         };
         if (!distance || distance % 4)
@@ -438,7 +443,7 @@ private:
   const Code &code;
   Walk &walk;
   Discovery found;
-  Bitmap interior; ///< The words of instructions, but their first.
+  Bitmap scanned; ///< As Walk::covered, but of a far jump only the first part.
   llvm::SmallVector<Pos, 64> pending;
   std::vector<Pos> indirect, callTargets;
   std::vector<uint64_t> taken; ///< Addresses that the object makes or names.

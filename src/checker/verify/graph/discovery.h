@@ -27,6 +27,9 @@ struct Discovery {
 /// Fills in `program`.
 Discovery discover(Program &program);
 
+/// Clang gives each OpenCL kernel a copy that other kernels can call, but only by its name.
+inline bool isKernelCopy(StringRef name) { return name.starts_with("__clang_ocl_kern_imp_"); }
+
 /// Whether a word is of the kinds that fill the room between functions.
 bool isPadding(uint32_t word);
 

@@ -41,16 +41,15 @@ public:
       : program(program), blocks(program.blocks), functions(program.functions),
         reached(blocks.size() + functions.size() + 1), atReturns(functions.size() + 1) {
     std::vector<unsigned> changes(functions.size());
-    hasChange.resize(blocks.size());
-    for (auto [id, block] : llvm::enumerate(blocks)) {
-      for (Pos at = block.begin; (at = program.walk.notable.next(at, block.last + 1)) <= block.last;
-           ++at)
-        if ((at != block.last || block.flow == Flow::next) &&
-            program.code.instructionAt(at)->changesMode) {
-          changes[block.function] = true;
-          hasChange[id] = true;
-          break;
-        }
+    for (Block &block : blocks) {
+      const Pos end = block.last + (block.flow == Flow::next);
+      block.keepsMode = true;
+      for (Pos at = block.begin; (at = program.walk.notable.next(at, end)) < end; ++at) {
+        const Form &form = program.code.formAt(at);
+        block.keepsMode &= !form.changesMode;
+        block.hasMatrix |= form.isMatrix;
+      }
+      changes[block.function] |= !block.keepsMode;
     }
     changesMode = program.greatestOfCallees(std::move(changes));
   }
@@ -113,7 +112,7 @@ private:
 
   void leave(BlockId id, Mode mode) {
     const Block &block = blocks[id];
-    if (hasChange[id])
+    if (!block.keepsMode)
       mode = program.modeAfter(program.code[block.last], program.modeAt(block.last));
     const Indirect *indirect = program.indirectOf(block);
     bool isOpen = indirect && indirect->isOpen;
@@ -139,7 +138,7 @@ private:
   const Program &program;
   std::vector<Block> &blocks;
   const std::vector<Function> &functions;
-  std::vector<bool> reached, hasChange;
+  std::vector<bool> reached;
   std::vector<Mode> atReturns; ///< Of each function, and then at any entry.
   std::vector<unsigned> changesMode;
   llvm::SmallVector<uint32_t, 64> pending;

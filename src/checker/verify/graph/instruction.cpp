@@ -186,19 +186,23 @@ bool meetsTrigger(const Form &form) {
 
 void findRegisters(Form &form) {
   for (auto [operand, source] : llvm::zip(form.sample.operands, form.sources)) {
-    uint32_t span = (1u << (operand.dwords + 1) / 2) - 1;
-    if (operand.kind == Kind::vgpr)
-      form.vectors.push_back({source, static_cast<uint8_t>(operand.dwords),
-                              static_cast<uint8_t>(2 * static_cast<unsigned>(operand.bank))});
-    else if (operand.kind == Kind::sgpr && source.scale)
-      form.scalars.emplace_back(source, span);
-    else if (operand.kind == Kind::sgpr)
-      form.fixedPairs |= uint64_t{span} << operand.number / 2;
-    else if (operand.kind == Kind::special && operand.number == mc::code::vccz)
+    const Form::Named named{source, operand.dwords,
+                            static_cast<uint8_t>(2 * static_cast<unsigned>(operand.bank)),
+                            operand.written};
+    if (operand.kind == Kind::vgpr) {
+      form.vectors.push_back(named);
+    } else if (operand.kind == Kind::sgpr && source.scale) {
+      form.scalars.push_back(named);
+    } else if (operand.kind == Kind::sgpr) {
+      uint64_t pairs = ((uint64_t{1} << (operand.dwords + 1) / 2) - 1) << operand.number / 2;
+      form.fixedPairs |= pairs;
+      form.fixedWrittenPairs |= operand.written ? pairs : 0;
+    } else if (operand.kind == Kind::special && operand.number == mc::code::vccz) {
       form.fixedPairs |= uint64_t{1} << mc::code::vcc / 2;
+    }
   }
   if (form.sample.indexed || form.flow == Flow::unreadable)
-    form.fixedPairs = ~uint64_t{0};
+    form.fixedPairs = form.fixedWrittenPairs = ~uint64_t{0};
 }
 
 /// Corrects the traits where they depend on more than the mnemonic.
@@ -263,7 +267,7 @@ const Form &DecodeCache::lookUp(const mc::Words &words, bool exactly) {
   cached = &form;
   bool isValid = exactly ? form.decodeExactly(decoder, words) : form.decode(decoder, words);
   form.words = form.sample.size / 4;
-  std::fill_n(form.mask.begin(), form.words, ~0u);
+  std::fill_n(form.mask.begin(), words[0] ? form.words : 0, ~0u);
   if (numbered.size() <= UINT16_MAX) {
     form.number = numbered.size();
     numbered.push_back(&form);
@@ -288,26 +292,18 @@ const Form &DecodeCache::lookUp(const mc::Words &words, bool exactly) {
   return form;
 }
 
-Instruction DecodeCache::decode(Bytes bytes) {
-  mc::Words words{};
-  if (bytes.size() >= sizeof words) [[likely]]
-    words = load<mc::Words>(bytes.data());
-  else
-    llvm::copy(bytes, reinterpret_cast<uint8_t *>(words.data()));
-  mc::Words key = mc::formOf(words);
-  auto halves = std::bit_cast<std::array<uint64_t, 2>>(key);
-  uint64_t hash =
-      (halves[0] ^ halves[0] >> 29) * 0x9E3779B97F4A7C15 + halves[1] * 0xBF58476D1CE4E5B9;
-  auto &[recentKey, form] = recent[hash >> (64 - recentBits)];
-  if (recentKey != key || !form) [[unlikely]] {
-    recentKey = key;
-    form = &lookUp(key, false);
+const Form &DecodeCache::formAt(Bytes bytes) {
+  mc::Words words = wordsAt(bytes);
+  const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(mc::formOf(words));
+  uint64_t hash = (low ^ low >> 29) * 0x9E3779B97F4A7C15 + high * 0xBF58476D1CE4E5B9;
+  auto &[key, form] = recent[hash >> (64 - recentBits)];
+  if (key.first != low || key.second != high || !form) [[unlikely]] {
+    key = {low, high};
+    form = &lookUp(mc::formOf(words), false);
   }
   if (4u * form->words > bytes.size()) [[unlikely]]
-    return {&lookUp({}, true)};
-  for (unsigned index = 0; index < words.size(); ++index)
-    words[index] &= form->mask[index];
-  return {form->isShared ? form : &lookUp(words, true), words};
+    return lookUp({}, true);
+  return form->isShared ? *form : lookUp(Instruction::of(*form, words).words, true);
 }
 
 } // namespace restep::verify

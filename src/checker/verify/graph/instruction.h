@@ -6,6 +6,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <bit>
 #include <deque>
 
 namespace restep::verify {
@@ -98,20 +99,20 @@ struct Form : mc::Form, Traits {
   uint8_t words = 1;
   Waits waits;
   mc::Words mask{};     ///< Ones in each of its words.
-  uint16_t number = 0;  ///< For DecodeCache::recall(), or 0 if the numbers have run out.
+  uint16_t number = 0;  ///< In its DecodeCache, or 0 if the numbers have run out.
   bool isShared = true; ///< Otherwise each instruction of the form has a Form of its own.
   /// Some check has to see each such instruction. The others can pass as bytes.
   bool isNotable = false;
   bool changesMode = false;
-  /// The pairs of scalar registers that it names, but for those that `scalars` find.
-  uint64_t fixedPairs = 0;
-  llvm::SmallVector<std::pair<Source, uint32_t>, 2> scalars; ///< Each with a bit for each pair.
-
-  struct VectorOperand {
+  /// The pairs of scalar registers that it names and writes, but for those in `scalars`.
+  uint64_t fixedPairs = 0, fixedWrittenPairs = 0;
+  struct Named {
     Source source;
     uint8_t dwords, bankShift;
+    bool isWritten;
   };
-  llvm::SmallVector<VectorOperand, 6> vectors;
+  llvm::SmallVector<Named, 2> scalars;
+  llvm::SmallVector<Named, 4> vectors;
 
   bool is(StringRef name) const { return mnemonic == name; }
   bool isVNop() const { return filler == Filler::nop && mc::isVectorAlu(format); }
@@ -126,7 +127,23 @@ struct Form : mc::Form, Traits {
   uint32_t reuseHints() const;
 };
 
+/// The first few words of `bytes`, with zeros where those end.
+inline mc::Words wordsAt(Bytes bytes) {
+  if (bytes.size() >= sizeof(mc::Words)) [[likely]]
+    return load<mc::Words>(bytes.data());
+  mc::Words words{};
+  llvm::copy(bytes, reinterpret_cast<uint8_t *>(words.data()));
+  return words;
+}
+
 struct Instruction {
+  /// `words` start with an instruction of this form.
+  static Instruction of(const Form &form, mc::Words words) {
+    for (unsigned index = 0; index < words.size(); ++index)
+      words[index] &= form.mask[index];
+    return {&form, words};
+  }
+
   const Form *form = nullptr;
   mc::Words words{}; ///< As they lie in the file, then zeros.
 
@@ -147,12 +164,26 @@ struct Instruction {
   unsigned sourcePair() const { return bits(7, 0) < 128 ? bits(7, 0) & ~1u : bits(7, 0); }
   /// The constant, if this is `s_add_nc_u64 pair, pair, constant`.
   std::optional<uint64_t> addedTo(unsigned pair) const;
-  /// A bit for each aligned pair of scalar registers that it may touch.
-  uint64_t scalarPairs() const {
-    uint64_t pairs = form->fixedPairs;
-    for (auto [source, span] : form->scalars)
-      pairs |= uint64_t{span} << (source.in(words) / 2 % 64);
+  /// A bit for each aligned pair of scalar registers that it may touch, or write.
+  uint64_t scalarPairs(bool onlyWritten = false) const {
+    uint64_t pairs = onlyWritten ? form->fixedWrittenPairs : form->fixedPairs;
+    for (const Form::Named &named : form->scalars)
+      if (named.isWritten || !onlyWritten)
+        pairs |= ((uint64_t{1} << (named.dwords + 1) / 2) - 1) << (named.source.in(words) / 2 % 64);
     return pairs;
+  }
+  /// A bit for each VGPR that it may write, modulo 64. All, if it may change what a number means.
+  uint64_t writtenVgprs() const {
+    uint64_t vgprs = form->changesMode || form->sample.indexed ? ~uint64_t{0} : 0;
+    for (const Form::Named &named : form->vectors)
+      if (named.isWritten)
+        vgprs |= std::rotl((uint64_t{1} << named.dwords) - 1, named.source.in(words) % 64);
+    return vgprs;
+  }
+  /// By its number in registers.h. It is quick, and may err towards true.
+  bool mayWrite(unsigned name) const {
+    return name >= 256 ? writtenVgprs() >> name % 64 & 1
+                       : name >= mc::code::exec || scalarPairs(true) >> name / 2 & 1;
   }
 };
 
@@ -162,15 +193,9 @@ unsigned operationsIn(const Instruction &instruction);
 /// One thread uses it at a time.
 class DecodeCache {
 public:
-  /// The instruction at the start of `bytes`. With too few left, it is padding.
-  Instruction decode(Bytes bytes);
-  /// The same, given the number of its form. The longest instruction must fit at `bytes`.
-  Instruction recall(uint16_t number, const uint8_t *bytes) const {
-    Instruction instruction{numbered[number], load<mc::Words>(bytes)};
-    for (unsigned index = 0; index < instruction.words.size(); ++index)
-      instruction.words[index] &= instruction->mask[index];
-    return instruction;
-  }
+  /// The form of the instruction at the start of `bytes`. With too few left, it is padding.
+  const Form &formAt(Bytes bytes);
+  const Form &formNumbered(uint16_t number) const { return *numbered[number]; }
   std::string text(const Instruction &instruction) { return decoder.text(instruction.decoded()); }
   size_t size() const { return storage.size(); }
 
@@ -185,7 +210,7 @@ private:
   llvm::DenseMap<unsigned, Traits> byOpcode;
   /// In front of the map, which is several times slower.
   static constexpr unsigned recentBits = 12;
-  std::vector<std::pair<mc::Words, const Form *>> recent{size_t{1} << recentBits};
+  std::vector<std::pair<Key, const Form *>> recent{size_t{1} << recentBits};
 };
 
 } // namespace restep::verify

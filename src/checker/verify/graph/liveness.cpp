@@ -1,6 +1,6 @@
 // Liveness on demand. Only the few registers that a replacement leaves changed are asked about, so
-// each question is a search forward for a reader. A search that finds none is remembered, which
-// keeps the total linear for each register.
+// each question is a search forward for a reader. Every state that it passes is remembered with its
+// answer, which keeps the total linear for each register.
 //
 // A vector write leaves inactive lanes alone. It ends the search only while EXEC is what it was at
 // the start. After that it merely hides the old value, until EXEC changes again.
@@ -32,24 +32,25 @@ public:
   Search(Liveness &liveness, Register name, Interest interest, Excuse excuse, bool stepsOver)
       : liveness(liveness), program(liveness.program), blocks(program.blocks), name(name),
         interest(interest), excuse(excuse), stepsOverTailCalls(stepsOver),
-        marks(liveness.deadStates[name << 8 | static_cast<unsigned>(interest)]) {
-    marks.resize((anyEntry() + 1) / pageSize + 1);
-  }
+        answers(liveness.answers[name << 8 | static_cast<unsigned>(interest)]) {}
 
   Reader run(Pos start) {
     bool isActive = name >= firstVgpr && interest != Interest::whole;
-    Reader reader =
-        pass({program.blockAt(start), isActive ? Exposure::activeLanes : Exposure::anyLanes, false},
-             start);
-    for (size_t index = 0; !reader && index != visited.size(); ++index) {
+    if (Reader reader = pass(
+            {program.blockAt(start), isActive ? Exposure::activeLanes : Exposure::anyLanes, false},
+            start))
+      return reader;
+    for (size_t index = 0; index != visited.size(); ++index) {
       auto [state, from] = visited[index];
-      reader =
-          state.id < blocks.size() ? pass(state, blocks[state.id].begin) : passBetween(state, from);
+      current = keyOf(state);
+      if (Reader reader = state.id < blocks.size() ? pass(state, blocks[state.id].begin)
+                                                   : passBetween(state, from))
+        found.emplace_back(current, reader);
     }
-    if (reader)
-      for (auto [undone, from] : visited)
-        marksOf(undone.id) &= ~markOf(undone);
-    return reader;
+    if (found.empty())
+      return {};
+    spreadReaders();
+    return found.front().second;
   }
 
   bool metTailCall = false;
@@ -58,21 +59,33 @@ private:
   uint32_t returnOf(uint32_t function) const { return blocks.size() + function; }
   uint32_t anyEntry() const { return blocks.size() + program.functions.size(); }
 
+  bool heedsUnseen() const { return interest < Interest::codeAddress; }
+
   uint16_t markOf(State state) const {
     return 1 << (4 * static_cast<unsigned>(state.exposure) + 2 * state.inCallee +
                  stepsOverTailCalls);
   }
-  uint16_t &marksOf(uint32_t id) {
-    std::unique_ptr<Page> &page = marks[id / pageSize];
-    if (!page)
-      page = std::make_unique<Page>();
-    return (*page)[id % pageSize];
-  }
+  uint64_t keyOf(State state) const { return uint64_t{state.id} << 16 | markOf(state); }
+
   void visit(State state, Pos from) {
-    uint16_t &known = marksOf(state.id);
+    edges.emplace_back(keyOf(state), current);
+    uint16_t &known = answers.searched[state.id];
     if (!(known & markOf(state)))
       visited.emplace_back(state, from);
+    else if (Reader reader = answers.readers.lookup(keyOf(state)))
+      found.emplace_back(current, reader);
     known |= markOf(state);
+  }
+
+  /// Hands each reader back to all the states that lead to it.
+  void spreadReaders() {
+    std::ranges::sort(edges);
+    for (size_t index = 0; index != found.size(); ++index) { // NOLINT(modernize-loop-convert)
+      const auto [key, reader] = found[index];
+      if (key && answers.readers.try_emplace(key, reader).second)
+        for (const Edge &edge : std::ranges::equal_range(edges, key, {}, &Edge::first))
+          found.emplace_back(edge.second, reader);
+    }
   }
 
   bool counts(const Node &node, const Access &access) const {
@@ -132,23 +145,23 @@ private:
 
   Reader pass(State state, Pos at) {
     const Block &block = blocks[state.id];
+    if (at == block.begin && !program.footprintOf(state.id).mayTouch(name))
+      return leave(state);
     Mode mode = name < firstVgpr ? Mode{} : program.modeAt(at);
-    while (at <= block.last) {
-      Pos end = std::min((at / Program::wordsPerMask + 1) * Program::wordsPerMask, block.last + 1);
-      if (!program.mayTouch(at, end, name)) {
-        at = program.walk.starts.next(end, block.last + 1);
+    auto mayMatter = [&](const Instruction &instruction) {
+      if (name < firstVgpr)
+        return name >= mc::code::exec || instruction.scalarPairs() >> name / 2 & 1;
+      return instruction->changesMode || instruction.scalarPairs(true) >> mc::code::exec / 2 ||
+             vgprGroupsOf(instruction, mode) & vgprGroups(name - firstVgpr, 1);
+    };
+    for (; at <= block.last; at += program.code.formAt(at).words) {
+      if (!mayMatter(program.code.instructionAt(at)))
         continue;
-      }
-      while (at < end) {
-        Node node = program.code[at];
-        at = node.next;
-        if (name < mc::code::exec && !(node.scalarPairs() >> name / 2 & 1))
-          continue;
-        if (Effect effect = apply(state, node, mode); effect != Effect::none)
-          return {effect == Effect::reads ? node.at : noPos};
-        if (node->changesMode && name >= firstVgpr)
-          mode = program.modeAfter(node, mode);
-      }
+      const Node node = program.code[at];
+      if (Effect effect = apply(state, node, mode); effect != Effect::none)
+        return {effect == Effect::reads ? node.at : noPos};
+      if (node->changesMode && name >= firstVgpr)
+        mode = program.modeAfter(node, mode);
     }
     return leave(state);
   }
@@ -170,8 +183,8 @@ private:
     bool leavesObject =
         (block.flow >= Flow::jump && block.flow <= Flow::call && block.target == noBlock) ||
         (isOpen && !indirect->isReturn && program.callsOutside);
-    if (block.flow == Flow::unreadable || (indirect && indirect->landsAnywhere) ||
-        (leavesObject && !isTemporary))
+    if (heedsUnseen() && (block.flow == Flow::unreadable || (indirect && indirect->landsAnywhere) ||
+                          (leavesObject && !isTemporary)))
       return {block.last, true};
     if (!isTemporary) {
       program.forEachCallee(state.id,
@@ -236,7 +249,7 @@ private:
       goOn(returnOf(program.anyFunction()));
     bool hasUnseenCallers = function.exported || (!function.mayRun && function.entry != noBlock &&
                                                   blocks[function.entry].isEntry);
-    return hasUnseenCallers && !isTemporary ? Reader{from, true} : Reader{};
+    return hasUnseenCallers && !isTemporary && heedsUnseen() ? Reader{from, true} : Reader{};
   }
 
   Liveness &liveness;
@@ -246,9 +259,14 @@ private:
   Interest interest;
   Excuse excuse;
   bool stepsOverTailCalls;
-  Marks &marks;
+  Answers &answers;
   /// Each with the instruction that led there.
   llvm::SmallVector<std::pair<State, Pos>, 16> visited;
+  /// States go by keyOf(), and the start by 0.
+  uint64_t current = 0;
+  using Edge = std::pair<uint64_t, uint64_t>; ///< To, and from.
+  llvm::SmallVector<Edge, 16> edges;
+  llvm::SmallVector<std::pair<uint64_t, Reader>, 2> found;
 };
 
 bool Liveness::writes(uint32_t function, Register name) {

@@ -1,6 +1,7 @@
 // Whether anything can still read the value that a register holds.
 #pragma once
 
+#include "checker/verify/graph/block_table.h"
 #include "checker/verify/graph/program.h"
 
 #include <unordered_map>
@@ -14,7 +15,10 @@ enum class Interest : uint8_t {
   multicastMask, ///< The low half of an SGPR, which a tensor load is not taken to read.
   /// An address in an SGPR. Jumps and prefetches do not count, nor do a callee's saves of it.
   address,
-  /// An address in any register. Only arithmetic and memory accesses through it count.
+  /// The same, of code. What we cannot see is taken to call it, and so is no reader.
+  codeAddress,
+  /// An address in any register. Only arithmetic and memory accesses through it count,
+  /// and only those that we can see.
   dataAddress,
 };
 
@@ -40,15 +44,15 @@ public:
 
 private:
   class Search;
-  static constexpr size_t pageSize = 256;
-  using Page = std::array<uint16_t, pageSize>;
-  using Marks = std::vector<std::unique_ptr<Page>>;
+  struct Answers {
+    BlockTable<uint16_t> searched;            ///< A bit for each state.
+    llvm::DenseMap<uint64_t, Reader> readers; ///< Of those states that lead to one.
+  };
 
   bool writes(uint32_t function, Register name);
 
   const Program &program;
-  /// For each register, interest and block, a bit for each state of a search that found no reader.
-  std::unordered_map<uint32_t, Marks> deadStates;
+  std::unordered_map<uint32_t, Answers> answers; ///< By register and interest.
   std::vector<llvm::SmallVector<BlockId, 0>> blocksOf;
   llvm::DenseMap<uint32_t, std::bitset<registerCount>> written;
 };

@@ -35,13 +35,13 @@ void Program::formBlocks() {
   for (const Entry &entry : walk.entries)
     isEntry.set(entry.at);
   blocks.clear();
-  std::vector<Pos> targets;
+  blocks.reserve(walk.leaders.count(0, size) + size / longestBlock);
   for (Pos begin = walk.starts.next(0, size); begin < size;) {
     Pos limit = walk.leaders.next(begin + 1, std::min(begin + longestBlock, size));
     Node last = code[walk.starts.previous(begin, limit)];
     leaders.set(begin);
-    Block &block = blocks.emplace_back(Block{.begin = begin, .last = last.at, .flow = last.flow});
-    targets.push_back(last.target);
+    Block &block = blocks.emplace_back(
+        Block{.begin = begin, .last = last.at, .target = last.target, .flow = last.flow});
     begin = walk.starts.next(last.at + 1, size);
     block.fallsThrough = begin == last.next &&
                          (last.flow == Flow::next || last.flow == Flow::branch || last.isCall());
@@ -53,11 +53,13 @@ void Program::formBlocks() {
       block.fallsThrough = false;
   }
   walk.leaders = std::move(leaders);
+  footprints.clear();
+  footprintIndex = ZeroedArray<uint32_t>(blocks.size());
   blocksBefore.assign(size / 64 + 2, 0);
   for (size_t index = 1; index < blocksBefore.size(); ++index)
     blocksBefore[index] = blocksBefore[index - 1] + walk.leaders.count(64 * index - 64, 64 * index);
-  for (auto [block, target] : llvm::zip(blocks, targets))
-    block.target = isReached(target) ? blockAt(target) : noBlock;
+  for (Block &block : blocks) // So far it has held a position.
+    block.target = isReached(block.target) ? blockAt(block.target) : noBlock;
 
   firstPredecessor.assign(blocks.size() + 1, 0);
   for (BlockId id = 0; id < blocks.size(); ++id)
@@ -86,14 +88,18 @@ Mode Program::modeAfter(const Node &node, Mode before) const {
 Mode Program::modeAt(Pos at) const {
   const Block &block = blocks[blockAt(at)];
   Mode mode = block.mode;
-  for (Pos each = block.begin; (each = walk.notable.next(each, at)) < at; ++each)
-    mode = modeAfter(code[each], mode);
+  for (Pos each = block.begin; !block.keepsMode && (each = walk.notable.next(each, at)) < at;
+       ++each)
+    if (code.formAt(each).changesMode)
+      mode = modeAfter(code[each], mode);
   return mode;
 }
 
-const Indirect *Program::indirectOf(const Block &block) const {
-  auto found = block.isIndirect() ? walk.indirect.find(block.last) : walk.indirect.end();
-  return found == walk.indirect.end() ? nullptr : &found->second;
+bool Program::findIndirect(const Block &block) const {
+  auto found = walk.indirect.find(block.last);
+  if (found != walk.indirect.end())
+    block.indirect = found - walk.indirect.begin();
+  return found != walk.indirect.end();
 }
 
 ArrayRef<BlockId> Program::predecessors(BlockId id) const {
@@ -189,13 +195,15 @@ std::pair<StringRef, uint64_t> Program::symbolAt(Pos at) const {
   return {"", std::min(code.addressOf(blocks[functionAt(at).entry].begin), address)};
 }
 
-bool Program::mayTouch(Pos begin, Pos end, Register name) const {
-  if (scalarPairs.empty() || name >= mc::code::exec)
-    return true;
-  for (Pos mask = begin / wordsPerMask; mask * wordsPerMask < end; ++mask)
-    if (scalarPairs[mask] >> name / 2 & 1)
-      return true;
-  return false;
+const Footprint &Program::findFootprint(BlockId id) const {
+  Footprint footprint;
+  for (Pos at = blocks[id].begin; at <= blocks[id].last;) {
+    const Instruction instruction = code.instructionAt(at);
+    footprint.add(instruction);
+    at += instruction->words;
+  }
+  footprintIndex[id] = footprints.size() + 1;
+  return footprints.emplace_back(footprint);
 }
 
 } // namespace restep::verify

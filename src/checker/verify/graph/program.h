@@ -5,6 +5,7 @@
 
 #include "checker/verify/graph/code.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 namespace restep::verify {
@@ -42,7 +43,7 @@ struct Walk {
   Bitmap notable;             ///< See Form::isNotable.
   Bitmap covered;             ///< Every word of every instruction.
   std::vector<Entry> entries; ///< A place may be listed more than once.
-  llvm::DenseMap<Pos, Indirect> indirect;
+  llvm::MapVector<Pos, Indirect> indirect;
 };
 
 /// Straight-line code. Blocks are in order of position, and none is long.
@@ -50,13 +51,33 @@ struct Block {
   Pos begin = 0, last = 0;  ///< Its first and last instructions.
   BlockId target = noBlock; ///< Of a direct jump, branch or call.
   uint32_t function = ~0u;
+  mutable uint32_t indirect = ~0u; ///< In Walk::indirect, once it has been looked up.
   Mode mode;
   Flow flow = Flow::next;
   bool fallsThrough : 1 = false; ///< Into the next block, perhaps after a call.
   bool isEntry : 1 = false; ///< Execution may start here with registers that we know nothing of.
 
+  bool keepsMode : 1 = false; ///< It is known to hold nothing that changes the mode.
+  bool hasMatrix : 1 = false;
+
   bool calls() const { return flow == Flow::call || flow == Flow::indirectCall; }
   bool isIndirect() const { return flow == Flow::indirectJump || flow == Flow::indirectCall; }
+};
+
+/// Which registers some instructions may touch, as Instruction gives them.
+struct Footprint {
+  void add(const Instruction &instruction) {
+    pairs |= instruction.scalarPairs();
+    writtenPairs |= instruction.scalarPairs(/*onlyWritten=*/true);
+    writtenVgprs |= instruction.writtenVgprs();
+  }
+  bool mayTouch(Register name) const { return name >= mc::code::exec || pairs >> name / 2 & 1; }
+  bool mayWrite(Register name) const {
+    return name >= firstVgpr ? writtenVgprs >> name % 64 & 1
+                             : name >= mc::code::exec || writtenPairs >> name / 2 & 1;
+  }
+
+  uint64_t pairs = 0, writtenPairs = 0, writtenVgprs = 0;
 };
 
 /// The code that was first reached from one entry.
@@ -78,8 +99,8 @@ public:
   using Visit = llvm::function_ref<void(BlockId)>;
 
   /// It has no blocks until `walk` is filled in and they are formed.
-  Program(const object::CodeObject &object, DecodeCache &cache)
-      : object(object), code(object, cache), walk(code.size()) {}
+  Program(const object::CodeObject &object, DecodeCache &cache, Pos rememberedWords = noPos)
+      : object(object), code(object, cache, rememberedWords), walk(code.size()) {}
 
   void formBlocks();
   /// Groups the blocks, and works out the mode in each.
@@ -105,7 +126,11 @@ public:
     }
   }
   /// Null unless the block ends with an indirect jump or call.
-  const Indirect *indirectOf(const Block &block) const;
+  const Indirect *indirectOf(const Block &block) const {
+    if (!block.isIndirect() || (block.indirect == ~0u && !findIndirect(block)))
+      return nullptr;
+    return &walk.indirect.begin()[block.indirect].second;
+  }
 
   /// Within a function, stepping over calls.
   void forEachSuccessor(BlockId id, Visit visit) const;
@@ -127,8 +152,10 @@ public:
 
   /// The name and start of the symbol that `at` belongs to.
   std::pair<StringRef, uint64_t> symbolAt(Pos at) const;
-  /// False only if no instruction that starts in [begin, end) touches the register.
-  bool mayTouch(Pos begin, Pos end, Register name) const;
+  /// It is worked out when first asked for.
+  const Footprint &footprintOf(BlockId id) const {
+    return footprintIndex[id] ? footprints[footprintIndex[id] - 1] : findFootprint(id);
+  }
 
   const object::CodeObject &object;
   Code code;
@@ -136,9 +163,6 @@ public:
   std::vector<Block> blocks;
   std::vector<Function> functions;
   std::vector<const object::Symbol *> functionSymbols; ///< By address.
-  /// For each few words, Instruction::scalarPairs() of all that start there. It may be empty.
-  std::vector<uint64_t> scalarPairs;
-  static constexpr Pos wordsPerMask = 16;
   bool callsOutside = false;
 
 private:
@@ -146,10 +170,14 @@ private:
   void linkFunctions();
   void findWhatRuns();
   void indexReturns() const;
+  bool findIndirect(const Block &block) const;
+  const Footprint &findFootprint(BlockId id) const;
 
   std::vector<uint32_t> blocksBefore; ///< For every 64 words.
   std::vector<uint32_t> firstPredecessor;
   std::vector<BlockId> allPredecessors;
+  mutable std::vector<Footprint> footprints;
+  mutable ZeroedArray<uint32_t> footprintIndex; ///< From 1, for each block.
   /// For each function, the blocks that call it and those that return from it.
   mutable std::vector<llvm::SmallVector<BlockId, 2>> callsOf, returnsOf;
 };

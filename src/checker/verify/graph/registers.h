@@ -74,7 +74,7 @@ inline uint64_t vgprGroupsOf(const Access &access) {
 /// The groups of all that accessesOf() would give, for a fraction of its cost.
 inline uint64_t vgprGroupsOf(const Instruction &instruction, Mode mode) {
   uint64_t groups = mode.unknownBanks || instruction->sample.indexed ? ~uint64_t{0} : 0;
-  for (auto [source, dwords, shift] : instruction->vectors)
+  for (auto [source, dwords, shift, isWritten] : instruction->vectors)
     groups |= vgprGroups(source.in(instruction.words) + 256 * (mode.banks >> shift & 3), dwords);
   return groups;
 }

@@ -221,6 +221,18 @@ Possible Values::evaluate(const Node &node, Register name) {
     Part part = !address ? Part::unaligned : name == node.resultPair() ? Part::low : Part::high;
     return {{{part, address.value_or(0)}}};
   }
+  // Nearly every address is made by a sum that directly follows the read of the PC.
+  if (const unsigned pair = node.resultPair();
+      node->addsPair && !program.walk.leaders[node.at] && program.walk.starts[node.at - 1]) {
+    const Node getPc = program.code[node.at - 1];
+    const std::optional<Instruction> step = counterparts ? counterparts->stepOf(node) : node;
+    const std::optional<uint64_t> added = step ? step->addedTo(pair) : std::nullopt;
+    if (added && getPc->isGetPc && getPc.resultPair() == pair) {
+      Possible address = evaluate(getPc, name);
+      address.values[0].bits += address.values[0].part == Part::unaligned ? 0 : *added;
+      return address;
+    }
+  }
   if (!stepsLeft)
     return {.isComputed = true, .isFromCode = true};
   --stepsLeft;

@@ -4,6 +4,7 @@
 // cannot work out, or gives up on, counts as computed.
 #pragma once
 
+#include "checker/verify/graph/block_table.h"
 #include "checker/verify/graph/program.h"
 #include <llvm/ADT/DenseSet.h>
 
@@ -90,8 +91,8 @@ private:
   Possible evaluate(const Node &node, const mc::Operand &source, unsigned dword);
 
   const Program &program;
-  /// At the start of a block, for a location.
-  llvm::DenseMap<std::pair<BlockId, uint32_t>, uint32_t> remembered;
+  /// For each location and the start of each block: an index into `answers`, from 1.
+  llvm::DenseMap<uint32_t, BlockTable<uint32_t>> remembered;
   std::vector<Definitions> answers;
   llvm::DenseMap<BlockId, std::bitset<128>> writtenByCallee;
   llvm::DenseSet<std::pair<Pos, unsigned>> zeroLowHalves;
