@@ -21,7 +21,7 @@ static_assert(std::endian::native == std::endian::little, "ROCm hosts are little
 
 template <typename T> T load(const uint8_t *at) {
   T value;
-  std::memcpy(&value, at, sizeof value);
+  std::memcpy(static_cast<void *>(&value), at, sizeof value);
   return value;
 }
 

@@ -178,9 +178,9 @@ void check(const Program &program, unsigned seed, void *host, Tally &tally) {
 
   for (const auto &[name, group] : program.kernels) {
     auto *lane = reinterpret_cast<uint32_t (*)(uint32_t, uint32_t)>(dlsym(host, name.c_str()));
-    std::vector<uint32_t> expected;
-    for (uint32_t ticket = 0; ticket < 2 * group[0] * group[1] * group[2]; ++ticket)
-      expected.push_back(lane(ticket * 2654435761U + 1, rounds));
+    std::vector<uint32_t> expected(2 * group[0] * group[1] * group[2]);
+    for (uint32_t ticket = 0; ticket < expected.size(); ++ticket)
+      expected[ticket] = lane(ticket * 2654435761U + 1, rounds);
     ASSERT_EQ(resultsOf(built.out, name, group), expected) << name << " of" << program.text;
   }
   if (program.place != "auto")

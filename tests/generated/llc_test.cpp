@@ -155,7 +155,7 @@ TEST(LeanForms, WaitWhereverLlcDoes) {
   unsigned waits = 0, gaps = 0;
   for (auto [at, line] : llvm::enumerate(theirs)) {
     ASSERT_EQ(line.text, ours[at].text);
-    for (size_t from = at; from-- && theirs[from].text != "s_endpgm";) {
+    for (size_t from = at - 1; from < at && theirs[from].text != "s_endpgm"; --from) {
       if (!theirs[from].isMatrix() || !dependsOn(line, theirs[from]))
         continue;
       SCOPED_TRACE((theirs[from].text + " ... " + line.text).str());

@@ -140,8 +140,7 @@ Form::Source sourceOf(const Operand &operand, Field field, Format format) {
 
 } // namespace
 
-Words formOf(Words words) {
-  Shape shape = shapeOf(words);
+Words formOf(Words words, Shape shape) {
   Words form = words;
   unsigned literal = forEachField(words, shape.format,
                                   [&](Field field, unsigned place) __attribute__((always_inline)) {

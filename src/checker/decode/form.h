@@ -13,7 +13,8 @@
 namespace restep::mc {
 
 /// The form of the instruction that starts with `words`. The words past its end are zero.
-Words formOf(Words words);
+Words formOf(Words words, Shape shape);
+inline Words formOf(Words words) { return formOf(words, shapeOf(words)); }
 
 /// `words` with zeros where they name a register.
 Words withoutRegisters(Words words);

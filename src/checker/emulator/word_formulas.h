@@ -72,7 +72,7 @@ template <typename W> W toE5m3(W real, const W *seed, E5m3Reading reading, W sat
 }
 
 /// A name lacks its "v_" and its type. `is` says whether that is signed.
-template <bool is, typename Visit> void forEachOrdering(Visit visit) {
+template <bool is, typename Visit> void forEachOrdering(const Visit &visit) {
   visit("min_", [](auto a, auto b) { return least<is>(a, b); });
   visit("max_", [](auto a, auto b) { return most<is>(a, b); });
   visit("min3_", [](auto a, auto b, auto c) { return least<is>(least<is>(a, b), c); });
@@ -85,7 +85,7 @@ template <bool is, typename Visit> void forEachOrdering(Visit visit) {
 }
 
 /// These have a 16-bit form too. The name lacks its width.
-template <typename Visit> void forEachLogic(Visit visit) {
+template <typename Visit> void forEachLogic(const Visit &visit) {
   visit("v_mov_b", [](auto a) { return a; });
   visit("v_not_b", [](auto a) { return ~a; });
   visit("v_and_b", [](auto a, auto b) { return a & b; });
@@ -106,7 +106,7 @@ template <typename Visit> void forEachSum(Visit visit) {
       [](auto a, auto b) { return b - least<false>(a, b); });
 }
 
-template <typename Visit> void forEachVectorFormula(Visit visit) {
+template <typename Visit> void forEachVectorFormula(const Visit &visit) {
   visit("v_xnor_b32", [](auto a, auto b) { return ~(a ^ b); });
   visit("v_or3_b32", [](auto a, auto b, auto c) { return a | b | c; });
   visit("v_xor3_b32", [](auto a, auto b, auto c) { return a ^ b ^ c; });

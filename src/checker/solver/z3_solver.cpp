@@ -28,7 +28,7 @@ namespace {
 // clang-format on
 
 struct Library {
-#define DECLARE(name) decltype(&Z3_##name) name = nullptr;
+#define DECLARE(name) decltype(&Z3_##name) name = nullptr; // NOLINT(bugprone-macro-parentheses)
   Z3_FUNCTIONS(DECLARE)
 #undef DECLARE
 };
@@ -37,8 +37,11 @@ const Library *library() {
   static const std::optional<Library> loaded = []() -> std::optional<Library> {
     void *handle = dlopen("libz3.so.4", RTLD_NOW | RTLD_LOCAL);
     Library z3;
+    if (!handle)
+      return std::nullopt;
 #define LOAD(name)                                                                                 \
-  if (!handle || !(z3.name = reinterpret_cast<decltype(z3.name)>(dlsym(handle, "Z3_" #name))))     \
+  z3.name = reinterpret_cast<decltype(z3.name)>(dlsym(handle, "Z3_" #name));                       \
+  if (!z3.name)                                                                                    \
     return std::nullopt;
     Z3_FUNCTIONS(LOAD)
 #undef LOAD

@@ -151,7 +151,8 @@ private:
     Candidate first = generator.generate(*module);
     for (Entrant &entrant : entrants) {
       entrant.loss = "ours fails";
-      if ((entrant.first = find(first.kernels, entrant.name)))
+      entrant.first = find(first.kernels, entrant.name);
+      if (entrant.first)
         entrant.record(*entrant.first);
     }
     return first;

@@ -108,6 +108,7 @@ private:
         furthest[*branch.target] = branch.end;
 
     std::vector<Range> spans;
+    spans.reserve(furthest.size());
     for (auto [head, end] : furthest)
       spans.push_back({head, end - head});
     llvm::sort(spans, [](Range a, Range b) {

@@ -66,6 +66,7 @@ void printTable(llvm::raw_ostream &out, ArrayRef<Row> rows) {
   Table table({headings.begin(), headings.end()});
   for (const Row &row : rows) {
     std::vector<std::string> cells;
+    cells.reserve(std::size(columns));
     for (const Column &column : columns)
       cells.push_back(column.cell(row).empty() ? "-" : column.cell(row));
     table.addRow(std::move(cells));
@@ -110,6 +111,7 @@ void writeObject(Json &json, const ObjectLoops &object) {
   json.attribute("location", jsonText(object.location));
   json.attribute("loops_not_modelled", object.skipped);
   std::vector<Row> rows;
+  rows.reserve(object.loops.size());
   for (const Loop &loop : object.loops)
     rows.push_back({"", &loop});
   sortWorstFirst(rows);

@@ -62,7 +62,7 @@ struct Queue {
 };
 
 /// The standard kernel dispatch packet, or AMD's extended one, which alone can launch clusters.
-struct Packet {
+struct Packet { // NOLINT(bugprone-tagged-union-member-count)
   struct Clusters {
     uint32_t countX;
     uint16_t countY, countZ;

@@ -50,7 +50,8 @@ Error Budget::spend(const Container &container, StringRef location) {
 }
 
 Error Budget::spendUnpacked(uint64_t size) {
-  if ((unpacked += size) > allowed)
+  const uint64_t total = unpacked += size;
+  if (total > allowed)
     return badInput("it unpacks to more than {0} bytes, the limit for a file of its size", allowed);
   return Error::success();
 }

@@ -38,7 +38,7 @@ class Deb : public containers::Archive {
 public:
   using Archive::Archive;
 
-  Error read() {
+  Error read() { // NOLINT(bugprone-derived-method-shadowing-base-method)
     TRY(Archive::read());
     for (auto [index, entry] : llvm::enumerate(entries)) {
       StringRef name = entry.name;

@@ -48,9 +48,7 @@ void Result::addOutcome(const driver::FileOutcome &file) {
          failure.context, failure.cause, failure.place});
 }
 
-void Result::conclude(std::string text) {
-  message = strings.save(printable(std::move(text))).data();
-}
+void Result::conclude(const std::string &text) { message = strings.save(printable(text)).data(); }
 
 /// `text` is the message unless there is a failure.
 template <typename File>

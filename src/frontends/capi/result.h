@@ -17,7 +17,7 @@ public:
   void describe(const driver::Reports<driver::FileReport> &reports);
   void describe(const driver::Reports<driver::VerifiedFile> &reports);
   /// `text` is the message of a run that reached its end.
-  void conclude(std::string text);
+  void conclude(const std::string &text);
   void fail(const Failure &failure);
   void setOutput(ByteVector bytes);
   void setJson(llvm::function_ref<void(llvm::raw_ostream &)> write);

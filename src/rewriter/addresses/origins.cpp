@@ -187,7 +187,8 @@ void OriginFinder::loadFromTable(Pos at, const Inst &load) {
   auto pointers = load.operand(2).code == isa::code::null
                       ? text.pointersIn(address, address + 1)
                       : text.pointersIn(section->address, section->end());
-  if (pointers.empty() || (budget -= pointers.size()) < 0)
+  budget -= pointers.size();
+  if (pointers.empty() || budget < 0)
     return;
   for (auto [place, pointer] : pointers)
     if (pointers.size() == 1 || text.wordHolding(pointer) != noPos)

@@ -158,6 +158,7 @@ private:
   /// Returns whether any answer became weaker.
   bool weaken() {
     bool changed = false;
+    lostIn.assign(graph.transfers.size(), std::nullopt);
     size_t known = order.size();
     for (size_t index = order.size(); index--;)
       changed |= addNestedClobbers(index);
@@ -169,7 +170,9 @@ private:
       for (const auto &[call, registers] : origins[index].crossings) {
         if (unknown)
           break;
-        ScalarSet lost = clobberedBy(graph.transfers[call]);
+        // Whatever this misses of the present pass, there will be another.
+        const ScalarSet &lost =
+            lostIn[call] ? *lostIn[call] : lostIn[call].emplace(clobberedBy(graph.transfers[call]));
         unknown = lost[registers.code] || lost[registers.end() - 1];
       }
       changed |= unknown != transfer.unknown || computed != transfer.computed;
@@ -243,6 +246,7 @@ private:
   llvm::DenseMap<BlockId, std::optional<unsigned>> linkRegisters;
   llvm::DenseMap<BlockId, size_t> callees;
   std::vector<Callee> order;
+  std::vector<std::optional<ScalarSet>> lostIn; ///< For each call.
   int64_t budget;
 };
 

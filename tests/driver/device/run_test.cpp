@@ -112,7 +112,7 @@ a.tofile('raw'))");
   EXPECT_ANY_THROW(readFile(folder.path("out")));
   EXPECT_EQ(expect("out:2x3xf32", near, {"--tolerance", "4e-4"}).status, 1);
   EXPECT_THAT(expect("out:2x3xf32", near, {"--tolerance", "6e-4"}), endsWith(0, "2 matches"));
-  for (std::string name : {std::string("2"), std::string("to"), folder.path("out")})
+  for (const std::string &name : {std::string("2"), std::string("to"), folder.path("out")})
     EXPECT_EQ(expect("out:6xf32", name + ":" + folder.path("same.npy")).status, 0) << name;
 
   EXPECT_EQ(expect("typed.npy:24", "2:" + folder.path("a.npy")).status, 0);

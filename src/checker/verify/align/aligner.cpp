@@ -94,7 +94,7 @@ bool Aligner::claim(Pair at) {
 void Aligner::require(Pair start) {
   output.walk.leaders.set(start.output);
   if (claim(start))
-    pending.push(start);
+    pending.emplace(start.input, start.output);
 }
 
 void Aligner::require(uint64_t before, uint64_t after, Pair from, const llvm::Twine &what) {
@@ -109,9 +109,12 @@ void Aligner::require(uint64_t before, uint64_t after, Pair from, const llvm::Tw
 
 bool Aligner::drain() {
   bool any = !pending.empty();
-  for (; !pending.empty(); pending.pop())
+  while (!pending.empty()) {
+    const auto [before, after] = pending.top();
+    pending.pop();
     if (!findings.areEnough())
-      walk(pending.front());
+      walk({before, after});
+  }
   return any;
 }
 
@@ -255,9 +258,11 @@ void Aligner::record(Pair start, Pair end, ArrayRef<Node> before, ArrayRef<Node>
 }
 
 Alignment Aligner::finish() {
-  for (Entry entry : input.walk.entries)
-    if (input.isReached(entry.at) && (entry.at = knownStartOf(entry.at)) != noPos)
+  for (Entry entry : input.walk.entries) {
+    entry.at = input.isReached(entry.at) ? knownStartOf(entry.at) : noPos;
+    if (entry.at != noPos)
       output.walk.entries.push_back(entry);
+  }
   return std::move(result);
 }
 

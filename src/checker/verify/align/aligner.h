@@ -60,7 +60,9 @@ private:
   bool passSegment(Pair &at);
   void record(Pair start, Pair end, ArrayRef<Node> before, ArrayRef<Node> after);
 
-  std::queue<Pair> pending;
+  /// In order of position, which suits the cache.
+  std::priority_queue<std::pair<Pos, Pos>, std::vector<std::pair<Pos, Pos>>, std::greater<>>
+      pending;
   std::vector<Pos> starts; ///< The first counterpart of each block.
   llvm::DenseSet<std::pair<Pos, Pos>> otherStarts;
   /// The last edit leads to where the walk is, in straight-line code.

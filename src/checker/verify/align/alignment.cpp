@@ -36,9 +36,15 @@ Pos Alignment::originOf(Pos at) const {
       runsByOutput.emplace_back(run.start.output, index);
     std::ranges::sort(runsByOutput);
   }
-  auto later = std::ranges::upper_bound(runsByOutput, std::pair(at, ~0u));
-  if (later == runsByOutput.begin())
+  // Questions come mostly in order of position.
+  constexpr size_t nearby = 8;
+  ArrayRef near = ArrayRef(runsByOutput).drop_front(recentRun).take_front(nearby);
+  if (near.empty() || at < near.front().first || at >= near.back().first)
+    near = runsByOutput;
+  const auto *later = std::ranges::upper_bound(near, std::pair(at, ~0u));
+  if (later == runsByOutput.data())
     return noPos;
+  recentRun = later - 1 - runsByOutput.data();
   const Run &run = runs[later[-1].second];
   return at - run.start.output < run.words ? run.start.input + (at - run.start.output) : noPos;
 }

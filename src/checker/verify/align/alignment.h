@@ -66,6 +66,7 @@ private:
   std::vector<Run> runs;
   std::vector<uint32_t> lastRun; ///< Of each block.
   mutable std::vector<std::pair<Pos, uint32_t>> runsByOutput, editsByOutput;
+  mutable size_t recentRun = 0;
 };
 
 /// Follows every kernel, symbol, relocation, branch and computed address, and fills in the output's

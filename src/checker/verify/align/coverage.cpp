@@ -38,7 +38,8 @@ std::vector<Pair> landingsOf(const Aligner &aligner, Pos &jump) {
   const Program &input = aligner.input;
   const Discovery &discovery = aligner.discovery;
   std::vector<Pair> landings;
-  if ((jump = discovery.landsAnywhere) != noPos) {
+  jump = discovery.landsAnywhere;
+  if (jump != noPos) {
     for (Pos at = 0; (at = input.walk.starts.next(at, input.code.size())) < input.code.size(); ++at)
       if (Pos twin = sameAddress(aligner, at);
           input.code[at].flow != Flow::padding &&

@@ -83,7 +83,7 @@ Reader PcValues::observerOf(const Node &node, Register name, Interest interest) 
     if (!result.isKnown())
       return false;
     for (const Access &access : written)
-      for (Register each = access.first; each < access.end(); ++each)
+      for (unsigned each = access.first; each < access.end(); ++each)
         if (seenResults.insert({reader.at, each}).second)
           results.emplace_back(reader.at, each);
     return true;

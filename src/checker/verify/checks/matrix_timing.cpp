@@ -88,7 +88,9 @@ private:
     Mode mode = block.mode;
     Pos end = block.last + (block.flow == Flow::next);
     for (Pos at = block.begin; at < end;) {
-      if (running.empty() && (!startsNew || (at = output.walk.notable.next(at, end)) == end))
+      if (running.empty())
+        at = startsNew ? output.walk.notable.next(at, end) : end;
+      if (at == end)
         return;
       Node node{output.code.instructionAt(at), at};
       at += node->words;

@@ -132,6 +132,7 @@ private:
       return;
     std::vector<bool> hasFrame = findFrames();
     std::vector<unsigned> isExported;
+    isExported.reserve(input.functions.size());
     for (const Function &function : input.functions)
       isExported.push_back(function.exported);
     isExported = input.greatestOfCallers(std::move(isExported));

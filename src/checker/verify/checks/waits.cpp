@@ -65,7 +65,8 @@ bool isCovered(const Program &output, const Bitmap &extra, Pos at, Counter count
       if (!instruction->raises(counter))
         continue;
       state.room -= isInOrder;
-      if ((state.counted += !extra[each]) > limit)
+      state.counted += !extra[each];
+      if (state.counted > limit)
         return false;
     }
     if (!state.room)

@@ -1,10 +1,11 @@
 // A value for each block, for searches that come to few of them.
 #pragma once
 
+#include <llvm/ADT/DenseMap.h>
+
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 namespace restep::verify {
 
@@ -12,19 +13,22 @@ namespace restep::verify {
 template <typename T> class BlockTable {
 public:
   T &operator[](uint32_t block) {
-    if (block / pageSize >= pages.size())
-      pages.resize(block / pageSize + 1);
-    std::unique_ptr<Page> &page = pages[block / pageSize];
-    if (!page)
-      page = std::make_unique<Page>();
-    return (*page)[block % pageSize];
+    if (block / pageSize != recentNumber) {
+      std::unique_ptr<Page> &page = pages[recentNumber = block / pageSize];
+      if (!page)
+        page = std::make_unique<Page>();
+      recent = page.get();
+    }
+    return (*recent)[block % pageSize];
   }
 
 private:
   static constexpr size_t pageSize = 256;
   using Page = std::array<T, pageSize>;
 
-  std::vector<std::unique_ptr<Page>> pages;
+  llvm::SmallDenseMap<uint32_t, std::unique_ptr<Page>> pages;
+  Page *recent = nullptr;
+  uint32_t recentNumber = ~0u;
 };
 
 } // namespace restep::verify

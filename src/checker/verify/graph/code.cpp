@@ -116,14 +116,6 @@ const Code::Part &Code::seek(Pos at) const {
   return *(recent = &std::ranges::upper_bound(parts, at, {}, &Part::first)[-1]);
 }
 
-const Form &Code::decode(Pos at) const {
-  const Bytes bytes = bytesFrom(at);
-  const Form &form = cache.formAt(bytes);
-  if (at < forms.size())
-    forms[at] = form.number;
-  return form;
-}
-
 void Code::shareForms(Pos at, const Code &other, Pos from, Pos words) {
   // What starts in the last few may go on past them.
   constexpr Pos longest = std::tuple_size_v<mc::Words>;

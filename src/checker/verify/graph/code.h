@@ -75,7 +75,16 @@ public:
   }
   [[gnu::always_inline]] const Form &formAt(Pos at) const {
     const uint16_t known = at < forms.size() ? forms[at] : 0;
-    return known ? cache.formNumbered(known) : decode(at);
+    return known ? cache.formNumbered(known) : decode(at).form;
+  }
+  /// For a word that is met for the first time, on the way through many.
+  Decoded decode(Pos at) const {
+    const Bytes bytes = bytesFrom(at);
+    __builtin_prefetch(bytes.data() + std::min<size_t>(bytes.size(), 512));
+    const Decoded decoded = cache.formAt(bytes);
+    if (at < forms.size())
+      forms[at] = decoded.form.number;
+    return decoded;
   }
   [[gnu::always_inline]] Instruction instructionAt(Pos at) const {
     return Instruction::of(formAt(at), wordsAt(bytesFrom(at)));
@@ -107,7 +116,7 @@ private:
     return at - recent->first < recent->words ? *recent : seek(at);
   }
   const Part &seek(Pos at) const;
-  const Form &decode(Pos at) const;
+
   void findTarget(Node &node) const;
   std::optional<FarJump> farJumpAt(const Node &getPc) const;
 

@@ -58,19 +58,19 @@ private:
   void scan(Pos at) {
     while (!walk.starts[at]) {
       const Pos first = at;
-      const Form *form = nullptr;
-      for (;; at += form->words) {
-        form = &code.formAt(at);
+      for (;;) {
+        const auto [form, words] = code.decode(at);
         walk.starts.set(at);
-        if (form->isNotable || walk.starts[at + form->words])
+        if (form.isNotable || walk.starts[at + words])
           break;
+        at += words;
       }
-      const Pos end = at + form->words;
+      const Node node = code[at];
+      const Pos end = at + node->words;
       if (Pos shared = scanned.next(first, end); shared != end)
         found.overlap = walk.starts.previous(first, shared + 1);
       scanned.set(first, end);
       walk.covered.set(first, end);
-      const Node node = code[at];
       if (!note(node))
         return;
       at = node.next;
@@ -183,7 +183,8 @@ private:
         return at = each, false;
       if (node.flow != Flow::next && node.flow != Flow::branch)
         return true;
-      if ((each = node.next) == end)
+      each = node.next;
+      if (each == end)
         return true;
     }
     return false;
@@ -367,7 +368,8 @@ private:
     }
     found.openJumps.clear();
     found.computedCall = found.landsAnywhere = noPos;
-    if ((found.unprovedJump = firstUnprovedJump()) == noPos)
+    found.unprovedJump = firstUnprovedJump();
+    if (found.unprovedJump == noPos)
       return;
     for (Pos at : indirect) {
       const Indirect &jump = walk.indirect[at];

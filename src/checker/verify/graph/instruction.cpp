@@ -292,18 +292,20 @@ const Form &DecodeCache::lookUp(const mc::Words &words, bool exactly) {
   return form;
 }
 
-const Form &DecodeCache::formAt(Bytes bytes) {
-  mc::Words words = wordsAt(bytes);
-  const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(mc::formOf(words));
+Decoded DecodeCache::formAt(Bytes bytes) {
+  const mc::Words words = wordsAt(bytes);
+  const mc::Shape shape = mc::shapeOf(words);
+  const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(mc::formOf(words, shape));
   uint64_t hash = (low ^ low >> 29) * 0x9E3779B97F4A7C15 + high * 0xBF58476D1CE4E5B9;
   auto &[key, form] = recent[hash >> (64 - recentBits)];
   if (key.first != low || key.second != high || !form) [[unlikely]] {
     key = {low, high};
     form = &lookUp(mc::formOf(words), false);
   }
-  if (4u * form->words > bytes.size()) [[unlikely]]
-    return lookUp({}, true);
-  return form->isShared ? *form : lookUp(Instruction::of(*form, words).words, true);
+  if (shape.size > bytes.size()) [[unlikely]]
+    return {lookUp({}, true), 1};
+  return {form->isShared ? *form : lookUp(Instruction::of(*form, words).words, true),
+          shape.size / 4};
 }
 
 } // namespace restep::verify

@@ -190,11 +190,18 @@ struct Instruction {
 /// How many memory or matrix operations an instruction stands for once it is split, at the least.
 unsigned operationsIn(const Instruction &instruction);
 
+struct Decoded {
+  const Form &form;
+  /// That of the form, unless it is notable. It is known sooner, so a scan need not wait for the
+  /// form.
+  unsigned words;
+};
+
 /// One thread uses it at a time.
 class DecodeCache {
 public:
   /// The form of the instruction at the start of `bytes`. With too few left, it is padding.
-  const Form &formAt(Bytes bytes);
+  Decoded formAt(Bytes bytes);
   const Form &formNumbered(uint16_t number) const { return *numbered[number]; }
   std::string text(const Instruction &instruction) { return decoder.text(instruction.decoded()); }
   size_t size() const { return storage.size(); }

@@ -267,7 +267,8 @@ void Machine::executeInGeneral() {
   std::optional<uint32_t> first;
   Term arguments;
   if (form.hasEffects || instruction.indexed) {
-    if (!(first = effects.issue(std::move(operation))))
+    first = effects.issue(std::move(operation));
+    if (!first)
       return void(trouble = Trouble::added);
   } else {
     operation.operands.push_back(operation.kind);

@@ -22,7 +22,7 @@ struct WordFormula {
 const llvm::StringMap<WordFormula> &wordFormulas() {
   static const auto *all = [] {
     auto *table = new llvm::StringMap<WordFormula>; // Never freed: other threads may outlive main.
-    auto named = [table](std::string prefix, std::string suffix) {
+    auto named = [table](const std::string &prefix, const std::string &suffix) {
       return [=]<typename Lambda>(const char *stem, Lambda) {
         (*table)[prefix + stem + suffix].plain = words::apply<Lambda, Term>;
       };

@@ -32,7 +32,10 @@ public:
       if (key == "descr") {
         TRY(readType());
         keysSeen |= 1;
-      } else if (key == "fortran_order" && ((header.columnMajor = take("True")) || take("False"))) {
+      } else if (key == "fortran_order") {
+        header.columnMajor = take("True");
+        if (!header.columnMajor && !take("False"))
+          return malformed();
         keysSeen |= 2;
       } else if (key == "shape" && readShape()) {
         keysSeen |= 4;

@@ -33,7 +33,7 @@ unsigned between(Random &random, unsigned low, unsigned high) {
 }
 
 /// Calls `fill` with the inputs and results of each lane.
-template <typename Fill> Reference lanewise(Fill fill) {
+template <typename Fill> Reference lanewise(const Fill &fill) {
   return [=](Random &random, E5m3Reading reading) {
     Case made;
     for (unsigned lane = 0; lane < lanes; ++lane)

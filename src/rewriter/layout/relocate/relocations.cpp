@@ -39,7 +39,8 @@ Error moveRelocations(const analysis::Program &program, const Pins &pins,
       distance = place - (byteAt(getPc) + 4);
       follows = pins.follows(*program.pcReads.find(read->second));
       isKnown = true;
-      if (++read != program.pcReads.relocations.end() && read->first == &relocation)
+      ++read;
+      if (read != program.pcReads.relocations.end() && read->first == &relocation)
         return atPlace(program.placeOf(read->second),
                        refuse("one relocation serves two reads of the PC"));
     }

@@ -68,7 +68,7 @@ hsa_signal_value_t &valueOf(hsa_signal_t signal) {
 /// Device memory cannot be reached but by a copy.
 uint8_t *resolve(const void *pointer) {
   emulator::MutableBytes onDevice = machine->device.bytesAt(std::bit_cast<uint64_t>(pointer));
-  return onDevice.empty() ? std::bit_cast<uint8_t *>(pointer) : onDevice.data();
+  return onDevice.empty() ? static_cast<uint8_t *>(const_cast<void *>(pointer)) : onDevice.data();
 }
 
 emulator::Launch launchOf(const hsa_kernel_dispatch_packet_t &packet, const Kernel &kernel) {
