@@ -52,11 +52,15 @@ ArrayRef<Addresses::Break> Addresses::breaksAfter(uint64_t address) const {
 }
 
 bool Addresses::isCode(uint64_t address) const {
+  if (isWithinRecent(address))
+    return true;
   const Section *section = draft.object.sectionAt(address);
   return section && section->isCode();
 }
 
 uint64_t Addresses::start(uint64_t address) const {
+  if (isWithinRecent(address))
+    return recent->newAddress + (address - recent->oldAddress);
   if (!isCode(address)) // A label may still mark the end of the code.
     return isCode(address - 1) && !draft.object.sectionAt(address) ? whole.end(address) : address;
   auto after = std::ranges::lower_bound(whole.runs, address, {}, &Run::oldAddress);
@@ -64,10 +68,13 @@ uint64_t Addresses::start(uint64_t address) const {
   if (!inside)
     return whole.start(address);
   const Run &run = after[-1];
+  recent = run.kept ? &run : recent;
   return run.newAddress + (run.kept ? address - run.oldAddress : run.newSize);
 }
 
 uint64_t Addresses::end(uint64_t begin, uint64_t end) const {
+  if (begin < end && isWithinRecent(begin) && isWithinRecent(end))
+    return start(end);
   if (end <= begin || !isCode(begin))
     return start(begin) + (end - begin);
   ArrayRef<Break> later = breaksAfter(begin);

@@ -44,6 +44,12 @@ public:
   const AddressMap &map;
 
 private:
+  /// One address after another lies in the same run that was kept. Its ends need more care.
+  bool isWithinRecent(uint64_t address) const {
+    return recent && address > recent->oldAddress && address - recent->oldAddress < recent->oldSize;
+  }
+  mutable const AddressMap::Run *recent = nullptr;
+
   /// Where one piece ends and the next begins.
   struct Break {
     uint64_t oldAddress = 0, newEnd = 0, newBegin = 0;

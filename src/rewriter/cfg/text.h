@@ -64,6 +64,10 @@ public:
 
   const uint8_t *bytesAt(Pos at) const { return object->file.data() + uint64_t{at} * 4; }
   void prefetch(Pos at) const { __builtin_prefetch(bytesAt(at)); }
+  /// For a pass that reads the words of one event after another.
+  void prefetchAfter(const Event &event) const {
+    prefetch(events[std::min<size_t>(&event - events.data() + 12, events.size() - 1)].at);
+  }
   uint32_t word(Pos at) const { return load<uint32_t>(bytesAt(at)); }
   isa::Inst decode(Pos at, isa::Banks banks = {}) const {
     return isa::decode(bytesAt(at), limit() - at, banks);

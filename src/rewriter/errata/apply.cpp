@@ -50,6 +50,7 @@ Error findSites(edit::Pass &pass, const Errata &errata) {
 
   llvm::SmallDenseMap<const Erratum *, std::vector<Pos>, 2> unfiltered;
   auto offer = [&](const Erratum &erratum, const analysis::Event &event) {
+    program.text.prefetchAfter(event);
     auto candidate = [&] {
       return Candidate{program, pass.settings, event.at, program.text.decode(event.at)};
     };

@@ -49,6 +49,7 @@ Error blankWhereBroken(edit::Pass &pass) {
   ArrayRef<Pos> rest = edited;
   ArrayRef<analysis::Event> events = text.eventsIn(function.extent.begin, function.extent.end);
   for (auto [index, clause] : llvm::enumerate(events)) {
+    text.prefetchAfter(clause);
     if (clause.op != Op::s_clause)
       continue;
     const Pos end = text.endOfClause(clause.at);

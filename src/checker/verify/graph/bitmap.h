@@ -46,6 +46,13 @@ public:
     }
     return noPos;
   }
+  /// Calls `visit` with each set bit in [begin, end). No step waits for the one before.
+  void forEach(Pos begin, Pos end, auto visit) const {
+    for (; begin < end; begin += 64)
+      for (uint64_t bits = from(begin) & lowest(end - begin); bits; bits &= bits - 1)
+        visit(begin + std::countr_zero(bits));
+  }
+
   /// How many bits are set in [begin, end).
   Pos count(Pos begin, Pos end) const {
     Pos total = 0;

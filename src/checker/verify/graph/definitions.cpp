@@ -67,7 +67,7 @@ private:
     Pos begin = program.blocks[point.block].begin;
     Location location = point.location;
     if (point.before > program.blocks[point.block].last &&
-        !program.footprintOf(point.block).mayWrite(location.name))
+        !program.mayWrite(point.block, location.name))
       return false;
     for (Pos at = point.before; (at = program.walk.starts.previous(begin, at)) != noPos;) {
       if (!program.code.instructionAt(at).mayWrite(location.name))

@@ -61,7 +61,12 @@ private:
       for (;;) {
         const auto [form, words] = code.decode(at);
         walk.starts.set(at);
-        if (form.isNotable || walk.starts[at + words])
+        if (form.isNotable) {
+          if (form.filler == Filler::no)
+            break;
+          walk.notable.set(at);
+        }
+        if (walk.starts[at + words])
           break;
         at += words;
       }

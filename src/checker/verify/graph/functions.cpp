@@ -44,11 +44,11 @@ public:
     for (Block &block : blocks) {
       const Pos end = block.last + (block.flow == Flow::next);
       block.keepsMode = true;
-      for (Pos at = block.begin; (at = program.walk.notable.next(at, end)) < end; ++at) {
+      program.walk.notable.forEach(block.begin, end, [&](Pos at) {
         const Form &form = program.code.formAt(at);
         block.keepsMode &= !form.changesMode;
         block.hasMatrix |= form.isMatrix;
-      }
+      });
       changes[block.function] |= !block.keepsMode;
     }
     changesMode = program.greatestOfCallees(std::move(changes));

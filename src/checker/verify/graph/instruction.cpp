@@ -292,7 +292,7 @@ const Form &DecodeCache::lookUp(const mc::Words &words, bool exactly) {
   return form;
 }
 
-Decoded DecodeCache::formAt(Bytes bytes) {
+Decoded DecodeCache::classify(Bytes bytes) {
   const mc::Words words = wordsAt(bytes);
   const mc::Shape shape = mc::shapeOf(words);
   const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(mc::formOf(words, shape));

@@ -201,13 +201,24 @@ struct Decoded {
 class DecodeCache {
 public:
   /// The form of the instruction at the start of `bytes`. With too few left, it is padding.
-  Decoded formAt(Bytes bytes);
+  Decoded formAt(Bytes bytes) {
+    // Hints, waits and bank switches are a third of all code, and few words.
+    constexpr uint32_t sopp = 0x17F;
+    const uint32_t word = bytes.size() < 4 ? 0 : load<uint32_t>(bytes.data());
+    if (word >> 23 != sopp)
+      return classify(bytes);
+    auto &[known, form] = recentControls[word * 0x9E3779B1 >> (32 - controlBits)];
+    if (std::exchange(known, word) != word)
+      form = &classify(bytes).form;
+    return {*form, 1};
+  }
   const Form &formNumbered(uint16_t number) const { return *numbered[number]; }
   std::string text(const Instruction &instruction) { return decoder.text(instruction.decoded()); }
   size_t size() const { return storage.size(); }
 
 private:
   using Key = std::pair<uint64_t, uint64_t>;
+  Decoded classify(Bytes bytes);
   const Form &lookUp(const mc::Words &words, bool exactly);
 
   mc::Decoder decoder;
@@ -216,7 +227,8 @@ private:
   llvm::DenseMap<Key, const Form *> forms[2]; ///< Shared ones, and exact ones.
   llvm::DenseMap<unsigned, Traits> byOpcode;
   /// In front of the map, which is several times slower.
-  static constexpr unsigned recentBits = 12;
+  static constexpr unsigned recentBits = 12, controlBits = 9;
+  std::vector<std::pair<uint32_t, const Form *>> recentControls{size_t{1} << controlBits};
   std::vector<std::pair<Key, const Form *>> recent{size_t{1} << recentBits};
 };
 

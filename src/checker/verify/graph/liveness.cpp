@@ -145,7 +145,7 @@ private:
 
   Reader pass(State state, Pos at) {
     const Block &block = blocks[state.id];
-    if (at == block.begin && !program.footprintOf(state.id).mayTouch(name))
+    if (at == block.begin && !program.mayTouch(state.id, name))
       return leave(state);
     Mode mode = name < firstVgpr ? Mode{} : program.modeAt(at);
     auto mayMatter = [&](const Instruction &instruction) {

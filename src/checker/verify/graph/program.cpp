@@ -88,10 +88,10 @@ Mode Program::modeAfter(const Node &node, Mode before) const {
 Mode Program::modeAt(Pos at) const {
   const Block &block = blocks[blockAt(at)];
   Mode mode = block.mode;
-  for (Pos each = block.begin; !block.keepsMode && (each = walk.notable.next(each, at)) < at;
-       ++each)
+  walk.notable.forEach(block.begin, block.keepsMode ? block.begin : at, [&](Pos each) {
     if (code.formAt(each).changesMode)
-      mode = modeAfter(code[each], mode);
+      mode = modeAfter({code.instructionAt(each), each}, mode);
+  });
   return mode;
 }
 
@@ -195,15 +195,30 @@ std::pair<StringRef, uint64_t> Program::symbolAt(Pos at) const {
   return {"", std::min(code.addressOf(blocks[functionAt(at).entry].begin), address)};
 }
 
-const Footprint &Program::findFootprint(BlockId id) const {
+Footprint &Program::findFootprint(BlockId id) const {
   Footprint footprint;
-  for (Pos at = blocks[id].begin; at <= blocks[id].last;) {
+  walk.starts.forEach(blocks[id].begin, blocks[id].last + 1, [&](Pos at) {
+    const Form &form = code.formAt(at);
+    footprint.pairs |= form.fixedPairs;
+    footprint.writtenPairs |= form.fixedWrittenPairs;
+    if (form.scalars.empty())
+      return;
     const Instruction instruction = code.instructionAt(at);
-    footprint.add(instruction);
-    at += instruction->words;
-  }
+    footprint.pairs |= instruction.scalarPairs();
+    footprint.writtenPairs |= instruction.scalarPairs(/*onlyWritten=*/true);
+  });
   footprintIndex[id] = footprints.size() + 1;
   return footprints.emplace_back(footprint);
+}
+
+uint64_t Program::writtenVgprsOf(BlockId id) const {
+  std::optional<uint64_t> &written = footprintOf(id).writtenVgprs;
+  if (!written) {
+    written = 0;
+    walk.starts.forEach(blocks[id].begin, blocks[id].last + 1,
+                        [&](Pos at) { *written |= code.instructionAt(at).writtenVgprs(); });
+  }
+  return *written;
 }
 
 } // namespace restep::verify

@@ -64,20 +64,10 @@ struct Block {
   bool isIndirect() const { return flow == Flow::indirectJump || flow == Flow::indirectCall; }
 };
 
-/// Which registers some instructions may touch, as Instruction gives them.
+/// Which registers a block may touch, as Instruction gives them.
 struct Footprint {
-  void add(const Instruction &instruction) {
-    pairs |= instruction.scalarPairs();
-    writtenPairs |= instruction.scalarPairs(/*onlyWritten=*/true);
-    writtenVgprs |= instruction.writtenVgprs();
-  }
-  bool mayTouch(Register name) const { return name >= mc::code::exec || pairs >> name / 2 & 1; }
-  bool mayWrite(Register name) const {
-    return name >= firstVgpr ? writtenVgprs >> name % 64 & 1
-                             : name >= mc::code::exec || writtenPairs >> name / 2 & 1;
-  }
-
-  uint64_t pairs = 0, writtenPairs = 0, writtenVgprs = 0;
+  uint64_t pairs = 0, writtenPairs = 0;
+  std::optional<uint64_t> writtenVgprs;
 };
 
 /// The code that was first reached from one entry.
@@ -152,9 +142,14 @@ public:
 
   /// The name and start of the symbol that `at` belongs to.
   std::pair<StringRef, uint64_t> symbolAt(Pos at) const;
-  /// It is worked out when first asked for.
-  const Footprint &footprintOf(BlockId id) const {
-    return footprintIndex[id] ? footprints[footprintIndex[id] - 1] : findFootprint(id);
+  /// These are quick, and may err towards true.
+  bool mayTouch(BlockId id, Register name) const {
+    return name >= mc::code::exec || footprintOf(id).pairs >> name / 2 & 1;
+  }
+  bool mayWrite(BlockId id, Register name) const {
+    return name >= firstVgpr
+               ? writtenVgprsOf(id) >> name % 64 & 1
+               : name >= mc::code::exec || footprintOf(id).writtenPairs >> name / 2 & 1;
   }
 
   const object::CodeObject &object;
@@ -171,7 +166,11 @@ private:
   void findWhatRuns();
   void indexReturns() const;
   bool findIndirect(const Block &block) const;
-  const Footprint &findFootprint(BlockId id) const;
+  Footprint &footprintOf(BlockId id) const {
+    return footprintIndex[id] ? footprints[footprintIndex[id] - 1] : findFootprint(id);
+  }
+  Footprint &findFootprint(BlockId id) const;
+  uint64_t writtenVgprsOf(BlockId id) const;
 
   std::vector<uint32_t> blocksBefore; ///< For every 64 words.
   std::vector<uint32_t> firstPredecessor;
