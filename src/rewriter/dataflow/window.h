@@ -21,9 +21,7 @@ public:
     BlockId marginBlocks = isNarrow ? leastCore : 256;
     // Where questions come thick, margins would be most of the work. So a narrow window grows.
     bool isNext = block >= core && block - core < 2 * coreBlocks;
-    coreBlocks = !isNarrow ? largestCore
-                 : isNext  ? std::min(2 * coreBlocks, largestCore)
-                           : leastCore;
+    coreBlocks = !isNarrow ? wideCore : isNext ? std::min(2 * coreBlocks, largestCore) : leastCore;
     core = block - (block - function.firstBlock) % coreBlocks;
     begin = core - std::min(core - function.firstBlock, marginBlocks);
     end = std::min(core + coreBlocks + marginBlocks, function.endBlock);
@@ -38,6 +36,8 @@ public:
 private:
   static constexpr Pos smallFunctionWords = 16 * 1024;
   static constexpr BlockId leastCore = 4, largestCore = 1024;
+  /// It holds both ends of most far jumps, which are asked about in turn.
+  static constexpr BlockId wideCore = 8192;
   Width width;
   BlockId core = 0, coreBlocks = 0;
 };
