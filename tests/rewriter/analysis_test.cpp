@@ -120,6 +120,17 @@ TEST(Waits, CoverWhatIsInFlightOnAnyPathAndNothingElse) {
   EXPECT_EQ(withWaits("waited", "other"), std::vector{v_mov_b32_e32});
 }
 
+TEST(Waits, AfterACallCoverWhatItsCalleeLeavesInFlight) {
+  Analysed code(R"(s_call_i64 s[30:31], tidy
+    first:  s_call_i64 s[30:31], hasty
+    second: s_nop 0)",
+                function("tidy", "ds_load_b32 v5, v0\n s_wait_dscnt 0\n s_set_pc_i64 s[30:31]") +
+                    function("hasty", "s_wait_dscnt 0\n s_cbranch_scc1 1f\n ds_load_b32 v5, v0\n"
+                                      "1: s_set_pc_i64 s[30:31]"));
+  EXPECT_FALSE(code.inFlightAt("first").pendingOn(vgpr(5)) & maskOf(Counter::lds));
+  EXPECT_TRUE(code.inFlightAt("second").pendingOn(vgpr(5)) & maskOf(Counter::lds));
+}
+
 TEST(Splices, CopyAddFillAndPatch) {
   Analysed code("s_nop 1\n s_nop 2\n s_nop 3");
   layout::Splices splices(code.program.text);

@@ -170,6 +170,50 @@ CounterMask InFlight::surplusOver(const InFlight &expected) const {
   return surplus;
 }
 
+CounterMask InFlightFlow::loadsLeftByCall(const Block &call, unsigned depth) {
+  const Transfer &transfer = program.graph.transferOf(call);
+  CounterMask left = transfer.unknown || transfer.viaTable ? loads : 0;
+  for (BlockId callee : transfer.targets)
+    left |= left == loads ? loads : loadsLeftBy(program.graph[callee].function, depth + 1);
+  return left;
+}
+
+/// The kinds of load that may be unfinished when a function returns. A large one is not read.
+CounterMask InFlightFlow::loadsLeftBy(uint32_t index, unsigned depth) {
+  constexpr Pos largestWords = 2048;
+  constexpr unsigned deepest = 4;
+  const Graph &graph = program.graph;
+  const Function &function = program.functions.all[index];
+  if (function.end - function.begin > largestWords || function.callsUnproved || depth > deepest)
+    return loads;
+  if (auto known = loadsLeft.find({index, depth}); known != loadsLeft.end())
+    return known->second;
+  CounterMask left = 0;
+  std::vector<CounterMask> atEnd(function.endBlock - function.firstBlock);
+  for (bool again = true; std::exchange(again, false);) {
+    for (BlockId id = function.firstBlock; id < function.endBlock; ++id) {
+      const Block &block = graph[id];
+      if (!block.isCode())
+        continue;
+      CounterMask pending = graph.isEntry(id) ? loads : 0;
+      for (BlockId from : graph.predecessors[id])
+        pending |= graph[from].function == index ? atEnd[from - function.firstBlock] : loads;
+      program.forEachInst(id, [&](Pos, const Inst &inst) {
+        pending = (pending & ~drainedBy(inst)) | resultCountersOf(inst);
+      });
+      pending = block.calls() ? loadsLeftByCall(block, depth) : pending;
+      left |= block.hasTransfer() && !block.calls() ? pending : 0;
+      left |= block.branches() && block.target == noBlock ? loads : 0;
+      graph.forEachSuccessor(id, [&](BlockId next) {
+        if (graph[next].function != index)
+          left |= loadsLeftBy(graph[next].function, depth + 1);
+      });
+      again |= std::exchange(atEnd[id - function.firstBlock], pending) != pending;
+    }
+  }
+  return loadsLeft[{index, depth}] = left;
+}
+
 void InFlightFlow::solve() {
   const Graph &graph = program.graph;
   static const InFlight anything = InFlight::anything();
@@ -178,13 +222,14 @@ void InFlightFlow::solve() {
   for (BlockId id = window.begin; id < window.end; ++id) {
     const Block &block = graph[id];
     stale[id - window.begin] = block.isCode();
-    bool fromOutside = llvm::any_of(graph.predecessors[id], [&](BlockId from) {
-      return !window.holds(from) || graph[from].calls();
-    });
+    bool fromOutside =
+        llvm::any_of(graph.predecessors[id], [&](BlockId from) { return !window.holds(from); });
     bool isLaunch = block.startsKernel && !block.isCalled && !block.isOpen;
     if (fromOutside || (graph.isEntry(id) && !isLaunch) ||
         program.functions.all[block.function].hasComputedJump)
       atEntry[id - window.begin] = anything;
+    else if (id && graph[id - 1].calls() && llvm::is_contained(graph.predecessors[id], id - 1))
+      (atEntry[id - window.begin] = anything).drain(loads & ~loadsLeftByCall(graph[id - 1]));
   }
 
   for (bool again = true; std::exchange(again, false);) {
@@ -194,7 +239,8 @@ void InFlightFlow::solve() {
       stale[id - window.begin] = false;
       bool leadsOn = false;
       graph.forEachSuccessor(id, [&](BlockId next) { leadsOn |= window.holds(next); });
-      if (!leadsOn)
+      // What follows a call has its state from the callee.
+      if (!leadsOn || graph[id].calls())
         continue;
       InFlight state = atEntry[id - window.begin];
       program.forEachInst(id, [&](Pos, const Inst &inst) { state.pass(CounterEffects(inst)); });

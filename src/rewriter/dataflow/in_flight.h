@@ -35,6 +35,7 @@ class InFlight {
 public:
   /// Whatever a caller or a callee may have left unfinished.
   static InFlight anything();
+  void drain(CounterMask counters);
 
   /// The counters under which one of `registers` may be pending.
   CounterMask pendingOn(const isa::Operand &registers) const;
@@ -51,7 +52,6 @@ public:
   CounterMask surplusOver(const InFlight &expected) const;
 
 private:
-  void drain(CounterMask counters);
   void add(unsigned first, unsigned end, CounterMask counters);
 
   std::array<CounterMask, isa::RegisterSet::capacity> byRegister{};
@@ -72,10 +72,13 @@ public:
 
 private:
   void solve();
+  CounterMask loadsLeftByCall(const Block &call, unsigned depth = 0);
+  CounterMask loadsLeftBy(uint32_t function, unsigned depth);
 
   const Program &program;
   Window window;
   std::vector<InFlight> atEntry;
+  llvm::DenseMap<std::pair<uint32_t, unsigned>, CounterMask> loadsLeft; ///< By function and depth.
   /// The last answer, from which the next one in its block goes on.
   BlockId lastBlock = noBlock;
   Pos lastAt = 0;

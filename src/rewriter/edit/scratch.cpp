@@ -122,10 +122,14 @@ std::optional<Operand> Scratch::unusedVgprs(unsigned count, bool inEveryLane, un
     // The convention gives up only the active lanes.
     if (inEveryLane && room.hasOutsideCaller)
       return std::nullopt;
-    // Should a host call an unreachable function after all, it too will expect the convention.
-    return firstAmong(room.isKnown() ? isa::RegisterSet::all() : convention::temporaries(),
-                      isa::vgpr(llvm::alignTo(used().vgprs, stepFor(count)), count),
-                      isa::code::vgpr0 + limit);
+    // A compiled function keeps to it where it can, in case it has a caller that we do not know.
+    const Operand first = isa::vgpr(llvm::alignTo(used().vgprs, stepFor(count)), count);
+    std::optional<Operand> found;
+    if (!room.isKnown() || room.isCompiled)
+      found = firstAmong(convention::temporaries(), first, isa::code::vgpr0 + limit);
+    return found || !room.isKnown()
+               ? found
+               : firstAmong(isa::RegisterSet::all(), first, isa::code::vgpr0 + limit);
   };
   auto temporary = [&]() -> std::optional<Operand> {
     if (inEveryLane || !room.followsConvention())
@@ -256,9 +260,11 @@ bool Scratch::isFresh(const Operand &sgprs) {
 }
 
 std::optional<Operand> Scratch::freshSgprs(unsigned count) {
-  for (unsigned first = 0; first < isa::sgprCount; first += count)
-    if (isFresh(isa::sgpr(first, count)))
-      return claim(isa::sgpr(first, count));
+  for (bool onlyTemporaries : {headroom().isCompiled, false})
+    for (unsigned first = 0; first < isa::sgprCount; first += count)
+      if ((!onlyTemporaries || convention::temporaries().has(first)) &&
+          isFresh(isa::sgpr(first, count)))
+        return claim(isa::sgpr(first, count));
   return std::nullopt;
 }
 

@@ -297,6 +297,13 @@ private:
                });
   }
 
+  /// Its address is taken, and we have not followed where that goes.
+  bool isExportedOnlyByAddress(const Function &function) const {
+    return function.exported && llvm::none_of(input.walk.entries, [&](const Entry &entry) {
+             return entry.exported && entry.at == input.blocks[function.entry].begin;
+           });
+  }
+
   /// Where the input is once the edit has had its effect on `name`. The end itself may lie behind a
   /// tail call, where less is known of the callers.
   Pos resumptionOf(const Edit &edit, Register name) const {
@@ -333,7 +340,8 @@ private:
     Node node = input.code[reader.at];
     const Indirect *jump = input.indirectOf(input.blocks[input.blockAt(reader.at)]);
     bool isGuess =
-        reader.isUnseen && (node.flow == Flow::unreadable || (jump && jump->landsAnywhere));
+        reader.isUnseen && (node.flow == Flow::unreadable || (jump && jump->landsAnywhere) ||
+                            isExportedOnlyByAddress(input.functionAt(reader.at)));
     if (answer.kind == Answer::undecided)
       findings.undecided(Check::replacement, place, "{0}", answer.discrepancy.what);
     else

@@ -120,6 +120,9 @@ private:
   Effect apply(State &state, const Node &node, Mode mode) const {
     if (node->filler != Filler::no || (interest == Interest::multicastMask && keepsBitsApart(node)))
       return Effect::none;
+    // A matrix instruction runs with every lane active.
+    if (node->isMatrix && state.exposure == Exposure::inactiveLanes)
+      return Effect::kills;
     bool overwritten = false, changesExec = false;
     bool hidden = state.exposure == Exposure::inactiveLanes && !node->crossesLanes;
     for (const Access &access : accessesOf(node, mode)) {
@@ -132,7 +135,6 @@ private:
       overwritten |= access.overwritten || (access.written && interest == Interest::dataAddress);
     }
     if (overwritten) {
-      // A matrix instruction runs with every lane active.
       if (name < firstVgpr || state.exposure == Exposure::activeLanes || node->isMatrix ||
           interest == Interest::dataAddress)
         return Effect::kills;
@@ -231,6 +233,10 @@ private:
     uint32_t index = state.id - blocks.size();
     const Function &function = program.functions[index];
     bool isTemporary = isTemporaryIn(function);
+    // No SGPR carries a result, so a caller that hands on what is left in one takes it for junk.
+    if (function.keepsConvention && function.mayRun && interest == Interest::codeAddress &&
+        name < returnAddress)
+      return {};
     if (function.keepsConvention && interest < Interest::address) {
       // A caller that can see the function keeps values in what it does not write.
       if (isTemporary && liveness.writes(index, name))
@@ -245,7 +251,8 @@ private:
     for (uint32_t earlier : function.continuedFrom)
       if (!function.mayRun || program.functions[earlier].mayRun)
         goOn(returnOf(earlier));
-    if (function.escapes && !isTemporary && interest != Interest::dataAddress)
+    if (function.escapes && !isTemporary && interest != Interest::dataAddress &&
+        (!function.mayRun || program.functions[program.anyFunction()].mayRun))
       goOn(returnOf(program.anyFunction()));
     bool hasUnseenCallers = function.exported || (!function.mayRun && function.entry != noBlock &&
                                                   blocks[function.entry].isEntry);
