@@ -75,12 +75,15 @@ public:
 
   void settle() {
     for (size_t index = 0; index < origins.size(); ++index)
-      judgeEntries(index);
-    for (unsigned pass = 0; pass < passLimit; ++pass)
-      if (!weaken())
-        return;
-    for (size_t index = 0; index < origins.size(); ++index)
-      graph.transfers[index].unknown |= !origins[index].crossings.empty();
+      judgeEntries(index, /*withUnseenCallers=*/false);
+    unsigned pass = 0;
+    while (pass < passLimit && weaken())
+      ++pass;
+    // What other callers may pass has no bearing on what survives the calls that we know.
+    for (size_t index = 0; index < origins.size(); ++index) {
+      judgeEntries(index, /*withUnseenCallers=*/true);
+      graph.transfers[index].unknown |= pass == passLimit && !origins[index].crossings.empty();
+    }
   }
 
   /// Whether the last pass found a new way into some block, which the walks have yet to take.
@@ -131,10 +134,12 @@ private:
   }
 
   /// A jump to what was in the link register on entry is a return.
-  void judgeEntries(size_t index) {
+  void judgeEntries(size_t index, bool withUnseenCallers) {
     Transfer &transfer = graph.transfers[index];
     for (auto [entry, reg] : origins[index].entries) {
-      bool returns = !graph[transfer.block].calls() && linkRegisterOf(entry) == (reg & ~1U);
+      bool returns =
+          !graph[transfer.block].calls() && linkRegisterOf(entry) == (reg & ~1U) &&
+          !(withUnseenCallers && graph[entry].isOpen && (reg & ~1U) != convention::returnAddress);
       (returns ? transfer.returns : transfer.unknown) = true;
     }
   }
@@ -144,7 +149,7 @@ private:
     if (!added || graph[entry].startsKernel)
       return known->second;
     std::optional<unsigned> link;
-    if (graph[entry].isOpen || graph.callersOf(entry).empty())
+    if (graph.callersOf(entry).empty())
       link = convention::returnAddress;
     for (uint32_t caller : graph.callersOf(entry)) {
       unsigned used = text.decode(graph.transfers[caller].at).operand(0).code;

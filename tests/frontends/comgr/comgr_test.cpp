@@ -320,6 +320,11 @@ TEST_F(Tool, LeavesTheGapAloneWhenOneCallIsNot) {
   }
 }
 
+TEST_F(Tool, StillResolvesAReusedAddressBesideACallThatItCannot) {
+  EXPECT_THAT(hotswap(sharedCallee("target_past_code"), {"--expect-status", "ERROR"}, verbose).err,
+              ContainsRegex("resolved reusable PC-materialized call at [0-9a-fx]+ to 1 target"));
+}
+
 TEST_F(Tool, IsOutdoneByRestepWhoseResultsVerify) {
   std::map<std::string, int> statuses;
   for (const char *flaw : flaws) {
