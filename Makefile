@@ -135,7 +135,7 @@ test-corpus: configure corpus
 	  --gtest_filter='*OfRealObjects*'
 
 # Rewrites and verifies every object of the corpus and of AITER, in both layouts and both forms.
-.PHONY: test-real test-long rules-doc
+.PHONY: test-real test-long test-threads rules-doc
 
 test-real: all corpus
 	tests/corpus/rewrite-all $(BUILD)/bin/restep $(CORPUS) $(AITER)
@@ -145,6 +145,17 @@ PROGRAMS ?= 3000
 
 test-long: all
 	RESTEP_SEEDS=$(PROGRAMS) $(BUILD)/tests/bin/generated_programs_test
+
+# The rewriter and the verifier under ThreadSanitizer: many objects at once, and one on many threads.
+THREADS = $(BUILD)/threads
+
+test-threads: corpus
+	$(MAKE) configure BUILD=$(THREADS) CMAKE_FLAGS="-DRESTEP_SANITIZE=thread -DBUILD_TESTING=OFF"
+	cmake --build $(THREADS) -j $(JOBS) --target restep
+	for input in $(CORPUS)/library-mixed.co $(CORPUS) $(AITER); do for layout in relocate preserve; do \
+	  rm -rf $(THREADS)/output && TSAN_OPTIONS=halt_on_error=1 $(THREADS)/bin/restep rewrite $$input \
+	    -o $(THREADS)/output --layout $$layout --jobs 4 --exclude .work >/dev/null || exit; \
+	done; done
 
 rules-doc: all
 	{ echo '```'; $(BUILD)/bin/restep rules; echo '```'; } | \
