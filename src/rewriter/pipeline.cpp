@@ -177,7 +177,10 @@ Expected<Rewritten> rewriteObject(Bytes input, const Options &options) {
   State state{input, options, policyOf(options)};
   TRY(run(state));
   // Which words are code is then partly inferred, from clues that new code can change.
-  if (state.result.output && (state.program.immovable || state.program.holdsData))
+  const analysis::Program &program = state.program;
+  if (state.result.output &&
+      (program.immovable || program.holdsData ||
+       llvm::any_of(program.pcReads.all, std::mem_fn(&analysis::PcRead::problem))))
     TRY(checkOutput(*state.result.output, options));
   return std::move(state.result);
 }

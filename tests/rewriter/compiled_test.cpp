@@ -1,4 +1,5 @@
 // Small programs that a rewriter is apt to get wrong, built as their first lines say.
+#include "checker/verify/verify.h"
 #include "formats/elf/code_object.h"
 #include "rewritten.h"
 
@@ -91,6 +92,15 @@ TEST(Compiled, AFunctionOfALibraryTakesOnlyWhatTheConventionGivesUp) {
   std::string code = disassemble(rewritten(build("library-tensor-load.cl"), Layout::relocate));
   EXPECT_THAT(code, HasSubstr("s_pack_hh_b32_b16"));
   EXPECT_THAT(code, Not(::testing::ContainsRegex("s_mov_b32 s3[0-9],")));
+}
+
+TEST(Compiled, AnUnlinkedTableOfOffsetsVerifies) {
+  ByteVector input = build("relative-vtable.cc", {"-c"});
+  for (Layout layout : {Layout::relocate, Layout::preserve}) {
+    ByteVector output = rewritten(input, layout);
+    EXPECT_EQ(must(verify::verifyObject(input, output)).verdict, verify::Verdict::same);
+    EXPECT_EQ(stored(link({output}), Stepping::a0), stored(link({input}), Stepping::b0));
+  }
 }
 
 TEST(Compiled, AnUnlinkedKernelIsRightOnceLinked) {

@@ -228,7 +228,7 @@ void Headrooms::findUsedAround(uint32_t start) {
     }
   }
   propagate(functions.callees, connected, [&](uint32_t caller, uint32_t callee) {
-    return (nodes[caller].room.hasKernel || !nodes[callee].room.hasKernel) &&
+    return (!nodes[caller].room.isUnreachable() || !nodes[callee].room.hasKernel) &&
            nodes[callee].used->cover(*nodes[caller].used);
   });
 }

@@ -187,6 +187,9 @@ private:
       };
     try {
       Emulation result = emulate(readFile(folder.path(name)), {data}, launch);
+      // Past the program's own array, LLVM may keep function pointers, which a later link moves.
+      constexpr size_t ownBytesPerItem = 64;
+      result.lds.resize(std::min(result.lds.size(), ownBytesPerItem * program.block));
       llvm::append_range(result.lds, result.buffers[0]);
       return {result.error(), result.lds, result};
     } catch (const std::runtime_error &refusal) {

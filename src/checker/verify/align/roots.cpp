@@ -121,8 +121,14 @@ void Roots::compareRelocations() {
         target.has_value() != newTarget.has_value() ||
         (!target && (nameOf(was) != nameOf(is) || was->addend != is->addend)))
       findings.differs(Check::address, {}, "the relocation at {0:x} changed", was->address);
-    else if (target && !entryFields.contains(was->address))
+    else if (!target || entryFields.contains(was->address))
+      continue;
+    else if (!isInOffsetTable(input.object, *was))
       compareTargets(*target, *newTarget, was->address);
+    else if (was->symbol->type == STT_FUNC && was->addend == is->addend)
+      compareTargets(was->symbol->address, is->symbol->address, was->address);
+    else if (*target != *newTarget)
+      findings.differs(Check::address, {}, "the offset at {0:x} changed", was->address);
   }
 }
 

@@ -148,7 +148,10 @@ private:
         continue;
       ++attempts;
       findings.truncate(firstFinding);
-      if (check(edits.take_front(count)))
+      if (check(edits.take_front(count)) ||
+          llvm::all_of(llvm::drop_begin(findings.all, firstFinding), [](const Finding &finding) {
+            return finding.verdict == Verdict::undecided;
+          }))
         return count;
     }
     findings.truncate(firstFinding);
@@ -297,9 +300,9 @@ private:
                });
   }
 
-  /// Its address is taken, and we have not followed where that goes.
-  bool isExportedOnlyByAddress(const Function &function) const {
-    return function.exported && llvm::none_of(input.walk.entries, [&](const Entry &entry) {
+  /// Nothing else suggests callers outside, and we have not followed where the address goes.
+  bool hasOnlyItsAddressTaken(const Function &function) const {
+    return function.escapes && llvm::none_of(input.walk.entries, [&](const Entry &entry) {
              return entry.exported && entry.at == input.blocks[function.entry].begin;
            });
   }
@@ -341,7 +344,7 @@ private:
     const Indirect *jump = input.indirectOf(input.blocks[input.blockAt(reader.at)]);
     bool isGuess =
         reader.isUnseen && (node.flow == Flow::unreadable || (jump && jump->landsAnywhere) ||
-                            isExportedOnlyByAddress(input.functionAt(reader.at)));
+                            hasOnlyItsAddressTaken(input.functionAt(reader.at)));
     if (answer.kind == Answer::undecided)
       findings.undecided(Check::replacement, place, "{0}", answer.discrepancy.what);
     else

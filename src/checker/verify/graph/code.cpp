@@ -78,6 +78,15 @@ std::optional<uint64_t> targetOf(const object::Relocation &relocation) {
   return symbol->address + (usesGot(relocation) ? 0 : relocation.addend);
 }
 
+bool isInOffsetTable(const object::CodeObject &object, const object::Relocation &relocation) {
+  if (!object.relocatable || !isPcRelative(relocation) || usesGot(relocation) ||
+      !targetOf(relocation))
+    return false;
+  const object::Section *home = object.sectionAt(relocation.address);
+  return home && !home->isCode() && home->name != ".eh_frame" &&
+         object.sections[relocation.symbol->section].isCode();
+}
+
 bool isEntrySymbol(const object::Symbol &symbol) {
   return symbol.section != SHN_UNDEF && symbol.section < SHN_LORESERVE &&
          (symbol.type == STT_FUNC || (symbol.type == STT_NOTYPE && symbol.binding != STB_LOCAL));

@@ -124,10 +124,10 @@ private:
 
   void addRoots() {
     llvm::DenseSet<uint64_t> entryFields;
+    bool hasOffsetTable = false;
     for (const object::Symbol &symbol :
          llvm::concat<const object::Symbol>(object.symbols, object.dynamicSymbols)) {
-      program.callsOutside |=
-          symbol.section == SHN_UNDEF && !symbol.name.empty() && symbol.type != STT_OBJECT;
+
       if (symbol.section == SHN_UNDEF || symbol.section >= SHN_LORESERVE)
         continue;
       Pos at = code.find(symbol.address & ~uint64_t{3});
@@ -148,11 +148,19 @@ private:
     }
     for (const object::Relocation &relocation : object.relocations) {
       std::optional<uint64_t> target = targetOf(relocation);
+      const object::Symbol *named = relocation.symbol;
+      program.callsOutside |=
+          named && named->section == SHN_UNDEF && !named->name.empty() && named->type != STT_OBJECT;
       // What is applied to the code is found as a value. So is an entry, through its descriptor.
       if (!target ||
           (isPcRelative(relocation) && !usesGot(relocation) &&
            (code.contains(relocation.address) || entryFields.contains(relocation.address))))
         continue;
+      if (isInOffsetTable(object, relocation) && named->type != STT_FUNC) {
+        hasOffsetTable = true;
+        continue;
+      }
+      target = isInOffsetTable(object, relocation) ? named->address : *target;
       enter({.at = code.find(*target), .escapes = true});
       taken.push_back(*target);
     }
@@ -163,6 +171,12 @@ private:
     for (const object::Symbol *symbol : symbols)
       if (Pos at = code.find(symbol->address); walk.starts[at] || !walk.covered[at])
         enter({at});
+    // A slot that is relative to a section does not say which function it is for.
+    for (const object::Symbol *symbol : symbols)
+      if (Pos at = code.find(symbol->address);
+          hasOffsetTable && walk.starts[at] && !isKernelCopy(symbol->name) &&
+          !std::ranges::binary_search(object.kernels, symbol->address, {}, &object::Kernel::entry))
+        found.inOffsetTables.push_back(at);
     symbols.erase(std::ranges::unique(symbols, {}, &object::Symbol::address).begin(),
                   symbols.end());
   }
@@ -387,9 +401,14 @@ private:
   }
 
   bool isEntry(Pos at) const {
-    return program.isReached(at) && walk.leaders[at] &&
-           (program.blocks[program.blockAt(at)].isEntry ||
-            program.symbolAt(at).second == code.addressOf(at));
+    if (!program.isReached(at) || !walk.leaders[at])
+      return false;
+    // Without its symbol, a function that is jumped to shows only by how compiled code begins.
+    const auto [name, start] = program.symbolAt(at);
+    const Form &first = code.formAt(at);
+    return program.blocks[program.blockAt(at)].isEntry ||
+           (name.empty() ? first.is("s_wait_loadcnt_dscnt") || first.isSetreg
+                         : start == code.addressOf(at));
   }
 
   /// Looks for words that hold an entry's distance from themselves, or from the start of a table.

@@ -169,6 +169,7 @@ bool Machine::executeLds() {
   Term base = isNumbered ? ((lane() << 2u) + read(mc::code::m0)) & 0xF'FFFFu : source(Role::vaddr);
   llvm::SmallVector<Term, 4> loaded;
   llvm::SmallVector<Term, 6> firstOperands;
+  std::optional<uint32_t> result;
   for (unsigned part = 0; part <= isPair; ++part) {
     Term address = base + (isPair ? node->bits(8 * part + 7, 8 * part) * stride * 4 * dwords
                                   : node->bits(15, 0));
@@ -184,8 +185,10 @@ bool Machine::executeLds() {
           choose(enabled, source(part ? Role::data1 : Role::data0, dword), 0u));
     if (part && firstOperands[1] == access.operands[1] && firstOperands != access.operands)
       trouble = Trouble::unconfirmed;
+    // An exchange with equal halves is made once.
+    const bool isRepeat = kind == 2 && firstOperands == access.operands;
     firstOperands = access.operands;
-    std::optional<uint32_t> result = effects.issue(std::move(access));
+    result = isRepeat ? result : effects.issue(std::move(access));
     if (!result)
       trouble = Trouble::added;
     for (unsigned dword = 0; kind < 3 && dword < dwords; ++dword)
