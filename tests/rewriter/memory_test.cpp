@@ -116,6 +116,13 @@ TEST(ScratchBase, WideReadsUseTheLowOperand) {
           .safe());
 }
 
+TEST(ScratchBase, TheLowOperandWaitsForAWriteOfS102) {
+  const std::string read = "s_mov_b64 s[4:5], src_flat_scratch_base_hi\n";
+  const KernelShape shape{.sgprs = 106};
+  EXPECT_EQ(expectSameInBothLayouts({"s_mov_b32 s102, 1\n" + read, shape}).count("s_wait_alu"), 1U);
+  EXPECT_EQ(expectSame({"s_mov_b32 s100, 1\n" + read, shape}).count("s_wait_alu"), 0U);
+}
+
 TEST(Control, AModeWriteGetsOnlyTheMissingNops) {
   const char *write = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1\n";
   EXPECT_EQ(expectSameInBothLayouts({formatv("v_nop\n {0} s_nop 0\n {0}", write)}).count("v_nop"),

@@ -13,6 +13,8 @@
 // Source: rocjitsu's gfx1250_flat_scratch_base.cpp.
 #include "rewriter/errata/erratum.h"
 
+#include <llvm/ADT/Sequence.h>
+
 namespace restep::errata {
 namespace {
 
@@ -30,8 +32,36 @@ bool readsItWrongly(const Candidate &candidate) {
   return false;
 }
 
+/// A write of s102 disturbs a read of the low name, until ten other SGPR writes have followed.
+bool mayFollowWriteOfS102(const analysis::Program &program, BlockId id, Pos at, unsigned left = 10,
+                          unsigned depth = 6) {
+  const analysis::Graph &graph = program.graph;
+  while (left && (at = program.text.sgprWriters.previous(graph[id].begin, at)) != analysis::noPos) {
+    const Inst writer = program.text.decode(at);
+    for (const Operand &result : isa::scalarResultsOf(writer)) {
+      if (result.mayOverlap(isa::sgpr(102)))
+        return true;
+      left -= left && isa::isScalarAlu(writer.family()) && result.code < isa::sgprCount;
+    }
+  }
+  if (!left || program.startsWave(graph[id].begin))
+    return false;
+  return !depth || graph.isEntry(id) || program.mayLandAt(graph[id].begin) ||
+         llvm::any_of(graph.predecessors[id], [&](BlockId from) {
+           return graph[from].calls() ||
+                  mayFollowWriteOfS102(program, from, graph[from].end, left, depth - 1);
+         });
+}
+
 Error replaceScratchBase(Replacement &site) {
   Operand base = isa::sgpr(isa::code::scratchBaseLo, 2);
+  // The input has waited only for the name that it reads.
+  const bool readsHigh =
+      llvm::any_of(llvm::seq<unsigned>(site.original.fields().size()), [&](unsigned index) {
+        return site.original.operand(index).code == isa::code::scratchBaseHi;
+      });
+  if (readsHigh && mayFollowWriteOfS102(site.program, site.program.graph.blockAt(site.at), site.at))
+    site.emit(isa::waitForSgprWrites());
   if (isa::isVectorAlu(site.original.family())) {
     Operand copy = site.scratch.sgprs(2);
     site.emit(Op::s_mov_b64, {copy, base});

@@ -117,6 +117,11 @@ unsigned valuResultsLeftBy(const Inst &inst) {
 
 Inst waitForScalarResults() { return withImm16(Op::s_wait_alu, noAluWait & ~scalarResultMask); }
 
+Inst waitForSgprWrites() {
+  constexpr uint16_t fromValuMask = 0x0e00;
+  return withImm16(Op::s_wait_alu, noAluWait & ~scalarResultMask & ~fromValuMask);
+}
+
 bool drains(const Inst &inst, Counter counter) {
   if (counter == Counter::transcendental)
     return isVectorAlu(inst.family());

@@ -86,6 +86,9 @@ unsigned valuResultsLeftBy(const Inst &inst);
 /// Waits until every scalar instruction has written its result.
 Inst waitForScalarResults();
 
+/// The same, and for what vector instructions write to SGPRs.
+Inst waitForSgprWrites();
+
 /// Only some instructions may come directly after it. v_nop is one of them.
 inline bool needsSafeFollower(Op op) {
   return op == Op::v_perm_pk16_b4_u4 || op == Op::v_perm_pk16_b6_u4 || op == Op::v_perm_pk16_b8_u4;

@@ -191,8 +191,8 @@ private:
   }
 
   /// Whether instructions run from `at` up to one that goes elsewhere. If not, `at` is moved to
-  /// where that became clear.
-  bool seemsCode(Pos &at, Pos end) const {
+  /// where that became clear. What runs on into known code is no function, but may be a label.
+  bool seemsCode(Pos &at, Pos end, bool mayRunOn) const {
     for (Pos each = at; each < end && !found.data[each];) {
       Node node = code[each];
       if (node.flow >= Flow::padding || node.next > end ||
@@ -204,7 +204,7 @@ private:
         return true;
       each = node.next;
       if (each == end)
-        return true;
+        return mayRunOn || !walk.starts[end];
     }
     return false;
   }
@@ -218,7 +218,8 @@ private:
       if (!everywhere && owner && !jumpingSymbols.contains(owner))
         continue;
       constexpr Pos farthest = 1 << 16;
-      if (seemsCode(at, walk.covered.next(at, std::min(at + farthest, code.size())))) {
+      if (seemsCode(at, walk.covered.next(at, std::min(at + farthest, code.size())),
+                    everywhere || owner)) {
         found.orphans.push_back(at);
         reach(at);
       }
@@ -343,6 +344,22 @@ private:
       Values values(program);
       if (!std::erase_if(unproved, [&](Pos at) { return !update(at, values); }))
         break;
+    }
+    // Of several calls in a loop, each shows its target only once those before it are assumed.
+    for (unsigned pass = 0, found = 1; pass < mostPasses && std::exchange(found, 0); ++pass) {
+      auto hasTargets = [&](Pos at) { return !walk.indirect[at].targets.empty(); };
+      if (llvm::none_of(unproved, hasTargets))
+        break;
+      for (Pos at : unproved)
+        walk.indirect[at].isOpen = !hasTargets(at);
+      Values values(program);
+      for (Pos at : unproved)
+        if (!hasTargets(at) && code[at].isCall()) {
+          update(at, values);
+          found |= hasTargets(at);
+        }
+      for (Pos at : unproved)
+        walk.indirect[at].isOpen = walk.indirect[at].isUnproved = true;
     }
     closeCallsInLoops(unproved);
     for (Pos target : reached)
