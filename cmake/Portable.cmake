@@ -15,6 +15,8 @@ set(conda_flags --no-default-config
 add_compile_options(${conda_flags} -isystem${RESTEP_CONDA}/include)
 add_link_options(${conda_flags} -L${conda_lib} -pthread)
 link_libraries(${CMAKE_DL_LIBS})
+# These headers are older than the hint, which a kernel that lacks it declines.
+add_compile_definitions(MADV_POPULATE_READ=22 MADV_POPULATE_WRITE=23)
 
 set(ZLIB_LIBRARY ${conda_lib}/libz.a CACHE FILEPATH "")
 set(LIBLZMA_LIBRARY ${conda_lib}/liblzma.a CACHE FILEPATH "")
