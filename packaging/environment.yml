@@ -40,7 +40,7 @@ dependencies:
   - pip
   - pkg-config
   - rocm-comgr
-  - rocr-runtime
+  - rocr-runtime >=6
   - rpm-tools
   - skopeo
   - sqlite

@@ -3,9 +3,7 @@
 #include "support/signals.h"
 #include "support/text.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <llvm/ADT/StringExtras.h>
 
 namespace restep::cli {

@@ -107,7 +107,8 @@ class EditChecker {
 public:
   EditChecker(Comparison &comparison, Result &result)
       : input(comparison.input), output(comparison.output), alignment(comparison.alignment),
-        options(comparison.options), findings(comparison.findings), result(result), liveness(input),
+        options(comparison.options), findings(comparison.findings), result(result),
+        hasUnprovedJump(comparison.discovery.unprovedJump != noPos), liveness(input),
         extra(output.code.size()), replaced(input.code.size()) {
     std::shared_ptr<Verdicts> &kept = comparison.workspace->verdicts;
     verdicts = kept ? kept : kept = std::make_shared<Verdicts>();
@@ -300,9 +301,10 @@ private:
                });
   }
 
-  /// Nothing else suggests callers outside, and we have not followed where the address goes.
-  bool hasOnlyItsAddressTaken(const Function &function) const {
-    return function.escapes && llvm::none_of(input.walk.entries, [&](const Entry &entry) {
+  /// It is not exported, and its callers may just be ones that we have not found.
+  bool mayHaveNoOutsideCaller(const Function &function) const {
+    return (function.escapes || hasUnprovedJump) &&
+           llvm::none_of(input.walk.entries, [&](const Entry &entry) {
              return entry.exported && entry.at == input.blocks[function.entry].begin;
            });
   }
@@ -344,7 +346,7 @@ private:
     const Indirect *jump = input.indirectOf(input.blocks[input.blockAt(reader.at)]);
     bool isGuess =
         reader.isUnseen && (node.flow == Flow::unreadable || (jump && jump->landsAnywhere) ||
-                            hasOnlyItsAddressTaken(input.functionAt(reader.at)));
+                            mayHaveNoOutsideCaller(input.functionAt(reader.at)));
     if (answer.kind == Answer::undecided)
       findings.undecided(Check::replacement, place, "{0}", answer.discrepancy.what);
     else
@@ -388,6 +390,7 @@ private:
   const Options &options;
   Findings &findings;
   Result &result;
+  bool hasUnprovedJump;
   Liveness liveness;
   std::shared_ptr<Verdicts> verdicts;
   EditSummary summary;
