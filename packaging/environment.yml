@@ -41,7 +41,6 @@ dependencies:
   - pkg-config
   - rocm-comgr
   - rocr-runtime >=6
-  - rpm-tools
   - skopeo
   - sqlite
   - strace

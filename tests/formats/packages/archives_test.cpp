@@ -126,19 +126,23 @@ TEST_F(Archives, WhatIsSignedOrHashedWholeIsCheckedAndRefused) {
         tar -cf detached.tar b0.co; forms wheel signed.whl b0.co signed
         echo {} > metadata.json; tar --zstd -cf pkg-demo.tar.zst b0.co
         zip -q0 demo.conda metadata.json pkg-demo.tar.zst
-        mkdir info; echo {} > info/index.json; tar -cjf conda.tar.bz2 info b0.co
-        printf '%s\n' 'Name: demo' 'Version: 1' 'Release: 1' 'Summary: demo' 'License: MIT' \
+        mkdir info; echo {} > info/index.json; tar -cjf conda.tar.bz2 info b0.co)");
+  std::vector<std::string> names = {"signed.deb", "signed.whl", "detached.tar", "demo.conda",
+                                    "conda.tar.bz2"};
+  // conda-forge's rpm cannot be installed beside its ROCr.
+  if (shell("command -v rpmbuild").status == 0) {
+    sh(R"(printf '%s\n' 'Name: demo' 'Version: 1' 'Release: 1' 'Summary: demo' 'License: MIT' \
           'AutoReqProv: no' %description %install "cp $PWD/b0.co %{buildroot}" %files /b0.co > spec
         rpmbuild --quiet -D "_topdir $PWD/rpm" -D "_dbpath $PWD/db" -D '__os_install_post %nil' \
-          -bb spec; mv rpm/RPMS/*/*.rpm demo.rpm)");
-  for (std::string name :
-       {"signed.deb", "signed.whl", "detached.tar", "demo.conda", "conda.tar.bz2", "demo.rpm"}) {
+          -bb spec; mv rpm/RPMS/*/*.rpm demo.rpm; head -c -100 demo.rpm > cut.rpm)");
+    expectRejected(2, "cut.rpm", "cut short");
+    names.emplace_back("demo.rpm");
+  }
+  for (const std::string &name : names) {
     expect(1, "restep check " + name);
     expect(1, "restep verify " + name + " " + name);
     expectRejected(3, name, "rewrite what it installs");
   }
-  sh("head -c -100 demo.rpm > cut.rpm");
-  expectRejected(2, "cut.rpm", "cut short");
 }
 
 TEST_F(Archives, OnesThatAreCutShortOrDamagedAreBadInput) {
