@@ -1,6 +1,7 @@
 // check, rewrite, verify and diff on single files.
 #include "driver/fixture.h"
 #include "harness/emulate.h"
+#include "harness/tools.h"
 
 #include <numeric>
 
@@ -351,6 +352,7 @@ TEST_F(Files, DiffWarnsOfAnOutputThatIsNotTheInputRewritten) {
 }
 
 TEST_F(Files, ThePageWorksInChromium) {
+  SKIP_WITHOUT("chromium");
   constexpr int kernelCount = 5000;
   std::string source;
   std::vector<KernelShape> shapes(kernelCount);

@@ -1,6 +1,7 @@
 #include "harness/containers.h"
 
 #include "harness/toolchain.h"
+#include "harness/tools.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Config/llvm-config.h>
@@ -249,7 +250,7 @@ ByteVector makeHostObject(Bytes bundle, const std::string &name, bool pic) {
 
 ByteVector runFormatScript(const std::string &action, const std::vector<ByteVector> &inputs) {
   TempDir folder;
-  Words command = {"/usr/bin/python3", sourcePath("tests/formats/containers/formats.py"), action};
+  Words command = {python(), sourcePath("tests/formats/containers/formats.py"), action};
   for (const ByteVector &input : inputs)
     command.push_back(folder.write(std::to_string(command.size()), input));
   return asBytes(outputOf(command)).vec();

@@ -3,6 +3,7 @@
 
 #include "harness/containers.h"
 #include "harness/samples.h"
+#include "harness/tools.h"
 
 namespace restep::testing {
 namespace {
@@ -22,7 +23,7 @@ const ByteVector &copier() {
 struct Data : OnStandIn {
   /// Runs Python in the folder, with NumPy as `np`.
   std::string numpy(const std::string &script) const {
-    return outputOf({"/usr/bin/python3", "-c",
+    return outputOf({python(), "-c",
                      "import os, sys, numpy as np\nos.chdir(sys.argv[1])\n" + script,
                      folder.path()});
   }

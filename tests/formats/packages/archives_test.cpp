@@ -1,5 +1,6 @@
 // Wheels, tar files, compressed streams and the packages of Linux distributions.
 #include "fixture.h"
+#include "harness/tools.h"
 
 namespace restep::testing {
 namespace {
@@ -31,16 +32,18 @@ TEST_F(Archives, WheelsOfEveryStyleKeepTheirOtherMembersAndPassTheirHashes) {
     sh("rm -rf out unpacked; mkdir out; forms wheel in.whl b0.co " + style);
     rewriteWell("in.whl", "out/demo-1.0-py3-none-any.whl");
     EXPECT_EQ(sh("forms describe_zip out/*.whl"), sh("forms describe_zip in.whl")) << style;
-    sh("unzip -tq out/*.whl; /usr/bin/python3 -m wheel unpack -d unpacked out/*.whl\n"
+    sh("unzip -tq out/*.whl; ${RESTEP_PYTHON:-/usr/bin/python3} -m wheel unpack -d unpacked "
+       "out/*.whl\n"
        "for file in unpacked/*/demo/*.co; do cmp a0.co \"$file\"; done");
   }
-  sh("/usr/bin/python3 -m pip install -q --no-index --no-compile --target site out/*.whl\n"
+  sh("${RESTEP_PYTHON:-/usr/bin/python3} -m pip install -q --no-index --no-compile --target site "
+     "out/*.whl\n"
      "cmp a0.co site/demo/z.co");
 }
 
 TEST_F(Archives, VerifyNoticesAStaleRecord) {
   sh("forms wheel in.whl b0.co; cp in.whl stale.whl; mkdir demo; cp a0.co demo/z.co\n"
-     "cp a0.co 'demo/a, \"b\" é.co'; /usr/bin/python3 -c '"
+     "cp a0.co 'demo/a, \"b\" é.co'; ${RESTEP_PYTHON:-/usr/bin/python3} -c '"
      "import zipfile; old = zipfile.ZipFile(\"in.whl\"); new = zipfile.ZipFile(\"stale.whl\", "
      "\"w\")\n"
      "for n in old.namelist(): new.writestr(n, open(n, \"rb\").read() if n.endswith(\".co\") "
@@ -105,6 +108,7 @@ TEST_F(Archives, AMemberLargerThanASpoolsMemory) {
 }
 
 TEST_F(Archives, DpkgInstallsAndVerifiesADeb) {
+  SKIP_WITHOUT("dpkg-deb");
   makeTree();
   for (std::string flags : {"-Zxz", "-Zgzip", "-Zzstd", "-Znone"}) {
     makeDeb("in.deb", flags);
@@ -120,6 +124,7 @@ TEST_F(Archives, DpkgInstallsAndVerifiesADeb) {
 }
 
 TEST_F(Archives, WhatIsSignedOrHashedWholeIsCheckedAndRefused) {
+  SKIP_WITHOUT("dpkg-deb");
   makeTree();
   makeDeb("signed.deb", "-Zgzip");
   sh(R"(echo signature | tee _gpgorigin > detached.tar.asc; ar r signed.deb _gpgorigin
@@ -130,7 +135,7 @@ TEST_F(Archives, WhatIsSignedOrHashedWholeIsCheckedAndRefused) {
   std::vector<std::string> names = {"signed.deb", "signed.whl", "detached.tar", "demo.conda",
                                     "conda.tar.bz2"};
   // conda-forge's rpm cannot be installed beside its ROCr.
-  if (shell("command -v rpmbuild").status == 0) {
+  if (llvm::sys::findProgramByName("rpmbuild")) {
     sh(R"(printf '%s\n' 'Name: demo' 'Version: 1' 'Release: 1' 'Summary: demo' 'License: MIT' \
           'AutoReqProv: no' %description %install "cp $PWD/b0.co %{buildroot}" %files /b0.co > spec
         rpmbuild --quiet -D "_topdir $PWD/rpm" -D "_dbpath $PWD/db" -D '__os_install_post %nil' \
@@ -146,6 +151,7 @@ TEST_F(Archives, WhatIsSignedOrHashedWholeIsCheckedAndRefused) {
 }
 
 TEST_F(Archives, OnesThatAreCutShortOrDamagedAreBadInput) {
+  SKIP_WITHOUT("dpkg-deb");
   makeTree();
   makeDeb("in.deb", "-Zxz");
   sh("forms wheel in.whl b0.co; tar -cf in.tar b0.co other.co\n"

@@ -17,7 +17,7 @@ protected:
 
   /// Runs a script that stops at its first failure. `forms` runs forms.py.
   std::string sh(const std::string &script, int status = 0) const {
-    return expect(status, "set -eo pipefail; forms() { /usr/bin/python3 '" +
+    return expect(status, "set -eo pipefail; forms() { ${RESTEP_PYTHON:-/usr/bin/python3} '" +
                               sourcePath("tests/formats/packages/forms.py") + "' \"$@\"; }\n" +
                               script);
   }

@@ -1,5 +1,6 @@
 // Container images, as folders and as tar files.
 #include "fixture.h"
+#include "harness/tools.h"
 
 namespace restep::testing {
 namespace {
@@ -10,6 +11,7 @@ class Images : public PackageTest {
 protected:
   /// `oci` has two layers, of which the second needs a fix.
   void SetUp() override {
+    SKIP_WITHOUT("umoci");
     PackageTest::SetUp();
     sh(R"(mkdir -p base/etc top/opt; echo text > base/etc/text; cp b0.co top/opt/k.co
           umoci init --layout oci; umoci new --image oci:v1
