@@ -18,7 +18,7 @@ dependencies:
   - sysroot_linux-64 =2.28
   # What is linked or bundled: see cmake/Portable.cmake.
   - bzip2
-  - cli11
+  - cli11 <2.5 # Later ones lay out their help in another way, which the man page is made from.
   - libarchive
   - liblzma-devel
   - liblzma-static

@@ -32,9 +32,10 @@ TEST_F(Archives, WheelsOfEveryStyleKeepTheirOtherMembersAndPassTheirHashes) {
     sh("rm -rf out unpacked; mkdir out; forms wheel in.whl b0.co " + style);
     rewriteWell("in.whl", "out/demo-1.0-py3-none-any.whl");
     EXPECT_EQ(sh("forms describe_zip out/*.whl"), sh("forms describe_zip in.whl")) << style;
-    sh("unzip -tq out/*.whl; ${RESTEP_PYTHON:-/usr/bin/python3} -m wheel unpack -d unpacked "
-       "out/*.whl\n"
-       "for file in unpacked/*/demo/*.co; do cmp a0.co \"$file\"; done");
+    if (style != "bzip2") // Not every unzip has it.
+      sh("unzip -tq out/*.whl");
+    sh(python() + " -m wheel unpack -d unpacked out/*.whl\n"
+                  "for file in unpacked/*/demo/*.co; do cmp a0.co \"$file\"; done");
   }
   sh("${RESTEP_PYTHON:-/usr/bin/python3} -m pip install -q --no-index --no-compile --target site "
      "out/*.whl\n"
