@@ -35,7 +35,11 @@ function(restep_bundle library)
     set(copy ${bundle}/${ARGN})
   endif()
   if(${conda_lib}/${library} IS_NEWER_THAN ${copy})
-    file(COPY_FILE ${conda_lib}/${library} ${copy})
+    execute_process(COMMAND ${RESTEP_CONDA}/bin/llvm-strip --strip-debug ${conda_lib}/${library}
+                            -o ${copy} COMMAND_ERROR_IS_FATAL ANY)
+    # The C++ library's versions are renamed with it, or auditwheel takes them for the system's.
+    execute_process(COMMAND env LC_ALL=C sed -i "s/GLIBCXX_3/RESTEPX_3/g; s/CXXABI_1/RESTEP_1/g" ${copy}
+                    COMMAND_ERROR_IS_FATAL ANY)
     execute_process(COMMAND ${RESTEP_CONDA}/bin/patchelf --set-soname ${name}
                             --replace-needed libstdc++.so.6 librestep_stdc++.so.6
                             --replace-needed libgcc_s.so.1 librestep_gcc_s.so.1 ${copy}
