@@ -22,7 +22,8 @@ Expected<std::string> findLibrary() {
   // The first is the installed place, and the second the one in a build folder.
   for (const char *folder : {RESTEP_LIBDIR_FROM_BINDIR, "../lib"}) {
     llvm::SmallString<128> real;
-    for (const std::string &name : {(linkFolder + "/" + nameInRocr).str(), "/" + std::string(libraryName)})
+    for (const std::string &name :
+         {(linkFolder + "/" + nameInRocr).str(), "/" + std::string(libraryName)})
       if (!fs::real_path(parent_path(program) + "/" + folder + name, real))
         return real.str().str();
   }
