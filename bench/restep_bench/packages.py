@@ -36,4 +36,5 @@ def make_install(corpus: Path, path: Path) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         size = min(int(chance.lognormvariate(9, 2.2)), len(host) // 2)
         start = chance.randrange(4096, len(host) - size)
-        file.write_bytes(next(objects).read_bytes() if index % 100 == 0 else host[start:start + size])
+        has_gpu_code = index % 100 == 0
+        file.write_bytes(next(objects).read_bytes() if has_gpu_code else host[start:start + size])
