@@ -128,8 +128,9 @@ def packages(bench: Bench) -> Figures:
     source = bench.mixed
     wheel = bench.cached("demo-1-py3-none-any.whl", "packages.py",
                          lambda path: make_wheel(source, path))
-    repack = ["sh", "-c", 'mkdir "$1" && cd "$1" && unzip -q "$0" && zip -qr ../output.zip .; '
-              'status=$?; rm -f ../output.zip; exit $status', wheel.resolve(), bench.output]
+    script = ('mkdir "$1" && cd "$1" && unzip -q "$0" && zip -qr ../output.zip .; '
+              'status=$?; rm -f ../output.zip; exit $status')
+    repack: Command = ["sh", "-c", script, wheel.resolve(), bench.output]
     ours, theirs = race([bench.rewrite(wheel, checked=True), repack], bench.output, 1)
     yield ratio("1 GB wheel: one job / unzip and zip", ours, theirs, at_most=1.5)
     peak = peak_bytes(bench.rewrite(wheel, checked=True), bench.output)
@@ -138,9 +139,9 @@ def packages(bench: Bench) -> Figures:
 
     install = bench.cached("install", "packages.py", lambda path: make_install(bench.corpus, path))
     run([bench.restep, "rewrite", install, "--in-place"])
-    cat = ["sh", "-c", 'find "$0" -type f -exec cat {} + > /dev/null', install]
-    one, two, theirs = race([*([bench.restep, "check", install, "--jobs", jobs] for jobs in "12"),
-                             cat], bench.output, 7)
+    cat: Command = ["sh", "-c", 'find "$0" -type f -exec cat {} + > /dev/null', install]
+    checks: list[Command] = [[bench.restep, "check", install, "--jobs", jobs] for jobs in "12"]
+    one, two, theirs = race([*checks, cat], bench.output, 7)
     yield ratio("1 file in 100 with GPU code: check / cat", two, theirs, at_most=1.5)
     yield ratio("the same with one job", one, theirs)
 
