@@ -176,11 +176,8 @@ Expected<Findings> checkObject(Bytes input, const Options &options) {
 Expected<Rewritten> rewriteObject(Bytes input, const Options &options) {
   State state{input, options, policyOf(options)};
   TRY(run(state));
-  // Which words are code is then partly inferred, from clues that new code can change.
-  const analysis::Program &program = state.program;
-  if (state.result.output &&
-      (program.immovable || program.holdsData ||
-       llvm::any_of(program.pcReads.all, std::mem_fn(&analysis::PcRead::problem))))
+  // New code can change the clues, and an old entry that is kept can make dead code look live.
+  if (state.result.output && state.program.infersWhatIsCode())
     TRY(checkOutput(*state.result.output, options));
   return std::move(state.result);
 }

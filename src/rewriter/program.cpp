@@ -162,6 +162,17 @@ void Program::findImmovable() {
       note(at, "a relocation points here, where data may be kept among the code");
 }
 
+bool Program::infersWhatIsCode() const {
+  auto isUnclear = [&](const PcRead &read) {
+    return read.problem || read.readsCode ||
+           (read.kind == PcRead::Kind::target && graph[graph.blockAt(read.at)].role != Role::live &&
+            !isFunctionEntry(text, text.wordAt(read.address)));
+  };
+  return immovable || holdsData || llvm::any_of(pcReads.all, isUnclear) ||
+         llvm::any_of(llvm::make_second_range(pcReads.escapes),
+                      [&](Pos target) { return !isFunctionEntry(text, target); });
+}
+
 Pos Program::onlyPrevious(Pos at) const {
   BlockId block = graph.blockAt(at);
   if (mayLandAt(at))

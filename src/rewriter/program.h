@@ -71,6 +71,8 @@ public:
   Error checkDecodable() const;
   /// Whether every call and jump that can execute goes to known places.
   bool knowsEveryTarget() const;
+  /// Whether data may lie among the code, or a pointer may lead into the middle of a function.
+  bool infersWhatIsCode() const;
 
   Text text;
   PcReads pcReads;
