@@ -28,7 +28,7 @@ void seed(const std::string &from, const std::filesystem::path &corpus) {
 } // namespace
 
 // LLVM's libraries are not instrumented, so memory that its headers poison would stay poisoned.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)
 extern "C" __attribute__((visibility("default"))) const char *__asan_default_options() {
   return "allow_user_poisoning=0";
 }

@@ -40,8 +40,9 @@ public:
             {program.blockAt(start), isActive ? Exposure::activeLanes : Exposure::anyLanes, false},
             start))
       return reader;
-    for (size_t index = 0; index != visited.size(); ++index) {
-      auto [state, from] = visited[index];
+    // The list grows as it is walked.
+    for (size_t next = 0; next != visited.size();) {
+      auto [state, from] = visited[next++];
       current = keyOf(state);
       if (Reader reader = state.id < blocks.size() ? pass(state, blocks[state.id].begin)
                                                    : passBetween(state, from))
