@@ -112,13 +112,16 @@ private:
   Z3_ast real(Z3_ast bits) { return call(z3.mk_fpa_to_fp_bv, bits, single); }
 
   /// Z3 4.8 aborts on a choice between roundings, so it gets a variable that facts settle.
-  Z3_ast rounding(Z3_ast mode) {
+  Z3_ast rounding(Term term, Z3_ast lane) {
+    const std::array ways{z3.mk_fpa_rne, z3.mk_fpa_rtp, z3.mk_fpa_rtn, z3.mk_fpa_rtz};
+    if (term.isConstant())
+      return call(ways[term.value() % 4]);
+    Z3_ast mode = translate(term, lane);
     Z3_ast &known = roundings[mode];
     if (known)
       return known;
     known = call(z3.mk_fresh_const, "r", z3.mk_fpa_rounding_mode_sort(context));
-    for (auto [index, make] :
-         llvm::enumerate(std::array{z3.mk_fpa_rne, z3.mk_fpa_rtp, z3.mk_fpa_rtn, z3.mk_fpa_rtz}))
+    for (auto [index, make] : llvm::enumerate(ways))
       facts.push_back(
           call(z3.mk_implies, equal(masked(mode, 3), number(index)), equal(known, call(make))));
     return known;
@@ -242,25 +245,25 @@ private:
     }
     case Op::ofLane: return applyInLane(term, lane);
     case Op::floatAdd:
-      return bitsOf(call(z3.mk_fpa_add, rounding(at(2)), real(at(0)), real(at(1))));
+      return bitsOf(call(z3.mk_fpa_add, rounding(term[2], lane), real(at(0)), real(at(1))));
     case Op::floatMultiply:
-      return bitsOf(call(z3.mk_fpa_mul, rounding(at(2)), real(at(0)), real(at(1))));
-    case Op::floatFma: return fuse(at(0), at(1), at(2), rounding(at(3)));
-    case Op::floatScale: return scale(at(0), at(1), rounding(at(2)));
+      return bitsOf(call(z3.mk_fpa_mul, rounding(term[2], lane), real(at(0)), real(at(1))));
+    case Op::floatFma: return fuse(at(0), at(1), at(2), rounding(term[3], lane));
+    case Op::floatScale: return scale(at(0), at(1), rounding(term[2], lane));
     case Op::floatRound:
-      return bitsOf(call(z3.mk_fpa_round_to_integral, rounding(at(1)), real(at(0))));
+      return bitsOf(call(z3.mk_fpa_round_to_integral, rounding(term[1], lane), real(at(0))));
     case Op::floatToUnsigned: return toUnsigned(at(0));
     case Op::unsignedToFloat:
-      return bitsOf(call(z3.mk_fpa_to_fp_unsigned, rounding(at(1)), at(0), single));
+      return bitsOf(call(z3.mk_fpa_to_fp_unsigned, rounding(term[1], lane), at(0), single));
     case Op::halfToFloat: {
       Z3_ast half = call(z3.mk_fpa_to_fp_bv, call(z3.mk_extract, 15u, 0u, at(0)),
                          z3.mk_fpa_sort(context, 5, 11));
       return bitsOf(call(z3.mk_fpa_to_fp_float, call(z3.mk_fpa_rne), half, single));
     }
     case Op::floatToHalf:
-      return bitsOf(
-          call(z3.mk_fpa_to_fp_float, rounding(at(1)), real(at(0)), z3.mk_fpa_sort(context, 5, 11)),
-          true);
+      return bitsOf(call(z3.mk_fpa_to_fp_float, rounding(term[1], lane), real(at(0)),
+                         z3.mk_fpa_sort(context, 5, 11)),
+                    true);
     default: return fresh();
     }
   }

@@ -92,7 +92,12 @@ public:
     if (answer.kind != Answer::differs && options.solver && level <= Shapes::tested &&
         !shape.empty()) {
       std::vector<Term> probes = probesOfStart();
-      Solution solution = options.solver->compare(left, right, probes);
+      const std::string problem = shapeOf(left, right, /*forSolver=*/true);
+      Solution solution = Shapes::levelOf(problem) == Shapes::proved
+                              ? Solution{Solution::equal}
+                              : options.solver->compare(left, right, probes);
+      if (solution.kind == Solution::equal)
+        Shapes::raise(problem, Shapes::proved);
       if (solution.kind == Solution::different) {
         Start start = startIn(solution);
         Answer shown = answerIn(runTrial(trial, options.e5m3, &start), name);

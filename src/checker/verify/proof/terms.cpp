@@ -191,8 +191,8 @@ Term assuming(Term condition, Term term) {
   return term;
 }
 
-std::string shapeOf(Term left, Term right) {
-  std::vector<uint32_t> text;
+std::string shapeOf(Term left, Term right, bool forSolver) {
+  std::vector<uint32_t> text = {forSolver};
   llvm::DenseMap<uint32_t, uint32_t> numbers;
   auto write = [&](auto &self, Term term) -> void {
     if (term.isConstant())
@@ -200,7 +200,9 @@ std::string shapeOf(Term left, Term right) {
     auto [known, isNew] = numbers.try_emplace(term.value(), numbers.size());
     text.insert(text.end(),
                 {1 + (isNew ? 1 + static_cast<uint32_t>(term.op()) : 0), known->second});
-    for (unsigned index = 0; isNew && term.op() > Op::lane && index < 4; ++index)
+    const bool isInput =
+        term.op() <= Op::lane || (forSolver && (term.is(Op::ofWave) || term.is(Op::scalarOfWave)));
+    for (unsigned index = 0; isNew && !isInput && index < 4; ++index)
       self(self, term[index]);
   };
   write(write, left);

@@ -128,7 +128,8 @@ inline Term choose(Term condition, Term ifSet, Term ifZero) {
 /// A term that equals `term` where `condition`, which is 0 or 1, is 1.
 Term assuming(Term condition, Term term);
 
-/// The same for any two pairs of terms that differ only in the names of their inputs.
-std::string shapeOf(Term left, Term right);
+/// The same for any two pairs of terms that differ only in the names of their inputs. With
+/// `forSolver`, a function of the whole wave counts as an input, as it does to a solver.
+std::string shapeOf(Term left, Term right, bool forSolver = false);
 
 } // namespace restep::verify
