@@ -26,8 +26,6 @@ constexpr unsigned literalBytes(unsigned source) {
   return source == code::literal ? 4 : source == code::literal64 ? 8 : 0;
 }
 
-constexpr bool isScalePrefix(uint32_t word) { return word >> 16 == 0xCC35 || word >> 16 == 0xCC3A; }
-
 constexpr bool isMixedFormatMatrix(uint32_t word) { return word >> 16 == 0xCC33; }
 
 /// v_fmamk and v_fmaak of f32 and f16, which end with a constant word.

@@ -14,6 +14,9 @@ struct Shape {
   unsigned size = 4;
 };
 
+/// With a matrix instruction behind it, the two are one.
+constexpr bool isScalePrefix(uint32_t word) { return word >> 16 == 0xCC35 || word >> 16 == 0xCC3A; }
+
 /// The format and length of the instruction that starts with `words`.
 Shape shapeOf(const Words &words);
 

@@ -1,5 +1,7 @@
 #include "checker/decode/form.h"
 
+#include <bitset>
+
 namespace restep::mc {
 namespace {
 
@@ -44,8 +46,7 @@ template <typename Visit>
   uint32_t first = words[0];
   switch (format) {
   case Format::sopp:
-    // s_delay_alu, and the branches.
-    if (unsigned opcode = first >> 16 & 0x7F; opcode == 7 || opcode - 32 < 7)
+    if (hasFreeImmediate(first))
       fields(Field{0, 16, immediate});
     return none;
   case Format::sopc: return fields(Field{0, 8, source}, Field{8, 8, source}), 1;
@@ -149,6 +150,50 @@ Words formOf(Words words, Shape shape) {
   for (unsigned index = 1; index < form.size(); ++index)
     form[index] = 4 * index >= shape.size ? 0 : index >= literal ? literalStandIn : form[index];
   return form;
+}
+
+const FormKeys &FormKeys::get() {
+  static const FormKeys keys;
+  return keys;
+}
+
+FormKeys::FormKeys() {
+  std::bitset<8> isFilled;
+  for (auto [top, row] : llvm::enumerate(rows)) {
+    // A field that only later opcodes of the row have stays in the key as it is.
+    const Words first = {static_cast<uint32_t>(top << 23)};
+    const Shape shape = shapeOf(first);
+    Words kept = {~0u, ~0u, ~0u}, belowTops{}, tops{};
+    unsigned codes = 0;
+    unsigned literal = forEachField(first, shape.format, [&](Field field, unsigned) {
+      if (field.holds == Holds::vgpr) {
+        field.set(belowTops, field.mask() / 2);
+        field.set(tops, field.mask() / 2 + 1);
+      } else if (field.holds != Holds::immediate) {
+        if (field.low >= 64 || codes == row.codes.size())
+          return;
+        const unsigned table = 2 * static_cast<unsigned>(field.holds) + field.scale - 1;
+        for (uint32_t value = 0; !isFilled[table] && value < 512; ++value)
+          standIns[512 * table + value] = standIn(field, 0, value);
+        isFilled.set(table);
+        row.codes[codes++] = {static_cast<uint16_t>(field.mask()),
+                              static_cast<uint16_t>(512 * table), static_cast<uint8_t>(field.low)};
+      }
+      field.set(kept, 0);
+    });
+    row.words = std::min(shape.size / 4, literal);
+    std::fill(kept.begin() + row.words, kept.end(), 0);
+    auto headOf = [](const Words &words) { return words[0] | uint64_t{words[1]} << 32; };
+    row.head = {headOf(kept), headOf(belowTops), headOf(tops)};
+    row.tail = {kept[2], belowTops[2], tops[2]};
+  }
+}
+
+bool FormKeys::identify(const Words &words) const {
+  const Shape shape = shapeOf(words);
+  const unsigned literal = forEachField(words, shape.format, [](Field, unsigned) {});
+  return !isScalePrefix(words[0]) &&
+         std::min(shape.size / 4, literal) <= rows[words[0] >> 23].words;
 }
 
 Words withoutRegisters(Words words) {

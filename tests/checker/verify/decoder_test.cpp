@@ -134,5 +134,26 @@ TEST(Form, GivesWhatLlvmDecodes) {
   EXPECT_GT(opcodes.size(), 600u);
 }
 
+TEST(FormKeys, AreEqualOnlyForOneFormAndShape) {
+  const FormKeys &keys = FormKeys::get();
+  std::mt19937 random(3);
+  unsigned equal = 0;
+  for (unsigned count = 0; count < 1'000'000; ++count) {
+    Words words;
+    for (uint32_t &word : words)
+      word = count % 2 ? random() : random() | random() | random();
+    words[0] ^= count << 23;
+    Words other = words;
+    for (unsigned flips = 1 + count % 3; flips; --flips)
+      other[random() % other.size()] ^= uint32_t{1} << random() % 32;
+    if (!keys.identify(words) || keys.of(words) != keys.of(other))
+      continue;
+    ++equal;
+    ASSERT_EQ(formOf(words), formOf(other)) << std::hex << words[0] << " " << other[0];
+    ASSERT_EQ(shapeOf(words).size, shapeOf(other).size) << std::hex << words[0] << " " << other[0];
+  }
+  EXPECT_GT(equal, 100'000u);
+}
+
 } // namespace
 } // namespace restep::mc

@@ -78,7 +78,7 @@ private:
   Liveness liveness;
   bool pinsEntries;
   Bitmap plainSums; ///< Those that were followed together with their s_get_pc_i64.
-  llvm::DenseMap<Pos, uint64_t> pcs;
+  llvm::DenseMap<Pos, uint64_t, ByLocality> pcs;
   size_t readsIndexed = 0, readsFollowed = 0, jumpsFollowed = 0, sumsFollowed = 0;
   std::vector<Pair> waitingJumps;
   std::vector<std::pair<Pos, Register>> results;

@@ -32,6 +32,7 @@ Pos Alignment::counterpartOf(Pos at) const {
 
 Pos Alignment::originOf(Pos at) const {
   if (runsByOutput.empty()) {
+    runsByOutput.reserve(runs.size());
     for (auto [index, run] : llvm::enumerate(runs))
       runsByOutput.emplace_back(run.start.output, index);
     std::ranges::sort(runsByOutput);

@@ -63,7 +63,7 @@ private:
 
   const Program &input, &output;
   std::vector<Pos> nodes;
-  std::vector<Run> runs;
+  LargeVector<Run> runs;
   std::vector<uint32_t> lastRun; ///< Of each block.
   mutable std::vector<std::pair<Pos, uint32_t>> runsByOutput, editsByOutput;
   mutable size_t recentRun = 0;

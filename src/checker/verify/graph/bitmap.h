@@ -1,10 +1,11 @@
 // A bit for each word of code.
 #pragma once
 
+#include "support/large_vector.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <vector>
 
 namespace restep::verify {
 
@@ -36,15 +37,19 @@ public:
         return std::min<Pos>(begin + std::countr_zero(bits), end);
     return end;
   }
-  /// The last set bit in [begin, end), or else noPos.
-  Pos previous(Pos begin, Pos end) const {
+  /// The last set bit in [begin, end) that `matches`, or else noPos.
+  [[gnu::always_inline]] Pos previous(Pos begin, Pos end, auto matches) const {
     while (begin < end) {
       Pos count = std::min<Pos>(end - begin, 64);
       end -= count;
-      if (uint64_t bits = from(end) & lowest(count))
-        return end + std::bit_width(bits) - 1;
+      for (uint64_t bits = from(end) & lowest(count); bits; bits ^= std::bit_floor(bits))
+        if (Pos at = end + std::bit_width(bits) - 1; matches(at))
+          return at;
     }
     return noPos;
+  }
+  Pos previous(Pos begin, Pos end) const {
+    return previous(begin, end, [](Pos) { return true; });
   }
   /// Calls `visit` with each set bit in [begin, end). No step waits for the one before.
   void forEach(Pos begin, Pos end, auto visit) const {
@@ -61,6 +66,9 @@ public:
     return total;
   }
 
+  /// How many are set from the last multiple of 64 up to and including `at`.
+  Pos countInCell(Pos at) const { return std::popcount(cells[at / 64] << (63 - at % 64)); }
+
 private:
   static uint64_t lowest(Pos count) {
     return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0};
@@ -73,7 +81,7 @@ private:
     cells[at / 64 + 1] |= bits >> 1 >> (63 - at % 64);
   }
 
-  std::vector<uint64_t> cells;
+  ZeroedArray<uint64_t> cells;
 };
 
 } // namespace restep::verify

@@ -125,6 +125,11 @@ const Code::Part &Code::seek(Pos at) const {
   return *(recent = &std::ranges::upper_bound(parts, at, {}, &Part::first)[-1]);
 }
 
+const Form &Code::findForm(Pos at) const {
+  const uint16_t number = decode(at).number;
+  return number ? cache.formNumbered(number) : cache.formAt(bytesFrom(at));
+}
+
 void Code::shareForms(Pos at, const Code &other, Pos from, Pos words) {
   // What starts in the last few may go on past them.
   constexpr Pos longest = std::tuple_size_v<mc::Words>;

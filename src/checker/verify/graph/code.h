@@ -78,15 +78,15 @@ public:
   }
   [[gnu::always_inline]] const Form &formAt(Pos at) const {
     const uint16_t known = at < forms.size() ? forms[at] : 0;
-    return known ? cache.formNumbered(known) : decode(at).form;
+    return known ? cache.formNumbered(known) : findForm(at);
   }
   /// For a word that is met for the first time, on the way through many.
-  Decoded decode(Pos at) const {
+  [[gnu::always_inline]] Decoded decode(Pos at) const {
     const Bytes bytes = bytesFrom(at);
     __builtin_prefetch(bytes.data() + std::min<size_t>(bytes.size(), 512));
-    const Decoded decoded = cache.formAt(bytes);
+    const Decoded decoded = cache.glanceAt(bytes);
     if (at < forms.size())
-      forms[at] = decoded.form.number;
+      forms[at] = decoded.number;
     return decoded;
   }
   [[gnu::always_inline]] Instruction instructionAt(Pos at) const {
@@ -120,6 +120,7 @@ private:
   }
   const Part &seek(Pos at) const;
 
+  const Form &findForm(Pos at) const;
   void findTarget(Node &node) const;
   std::optional<FarJump> farJumpAt(const Node &getPc) const;
 

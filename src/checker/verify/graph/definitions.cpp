@@ -12,6 +12,7 @@ public:
   explicit Search(Values &values) : values(values), program(values.program) {}
 
   Definitions run(Pos at, Register name, bool isAfter) {
+    found.areOfPair = name < sgprCount && name % 2 == 0;
     pending.push_back({program.blockAt(at), at + isAfter, {name}});
     while (!pending.empty()) {
       Point point = pending.pop_back_val();
@@ -42,11 +43,15 @@ private:
 
   void leave(BlockId id, Location location) {
     constexpr uint32_t inThisSearch = ~0u;
-    uint32_t &known = values.remembered[keyOf(location)][id];
+    if (std::exchange(tableKey, keyOf(location)) != keyOf(location))
+      table = &values.remembered[tableKey];
+    uint32_t &known = (*table)[id];
     if (known && known != inThisSearch) {
       const Definitions &answer = values.answers[known - 1];
       found.all.append(answer.all);
       found.isOpaque |= answer.isOpaque;
+      found.isLostInCall |= answer.isLostInCall;
+      found.areOfPair &= answer.areOfPair;
     }
     if (known)
       return;
@@ -55,8 +60,12 @@ private:
     found.isOpaque |= program.blocks[id].isEntry;
     for (BlockId earlier : program.predecessors(id)) {
       const Block &block = program.blocks[earlier];
-      if (block.calls() && !values.calleeKeeps(earlier, location.name))
-        found.isOpaque = true;
+      const bool isLost = block.calls() && !values.calleeKeeps(earlier, location.name);
+      found.areOfPair =
+          found.areOfPair &&
+          (!block.calls() || isLost != values.calleeKeeps(earlier, location.name + 1));
+      if (isLost)
+        found.isOpaque = found.isLostInCall = true;
       else
         pending.push_back({earlier, block.last + 1, location});
     }
@@ -69,14 +78,23 @@ private:
     if (point.before > program.blocks[point.block].last &&
         !program.mayWrite(point.block, location.name))
       return false;
-    for (Pos at = point.before; (at = program.walk.starts.previous(begin, at)) != noPos;) {
-      if (!program.code.instructionAt(at).mayWrite(location.name))
-        continue;
+    auto mayMatter = [&](Pos at) __attribute__((always_inline)) {
+      if (location.name < mc::code::exec && !program.code.formAt(at).writesScalars)
+        return false;
+      const Instruction instruction = program.code.instructionAt(at);
+      return !writesAnotherLane(instruction, location.lane) && instruction.mayWrite(location.name);
+    };
+    for (Pos at = point.before;
+         (at = program.walk.starts.previous(begin, at, mayMatter)) != noPos;) {
       Node node = program.code[at];
       // Banks are not known yet, so a VGPR's number means the same only while they stay.
       if (location.name >= firstVgpr && (node->filler == Filler::bankSwitch || node.writesMode()))
         return found.isOpaque = true;
-      for (const Access &access : accessesOf(node, {}))
+      const Accesses accesses = accessesOf(node, {});
+      for (const Access &access : accesses)
+        found.areOfPair &=
+            !access.written || access.covers(location.name) == access.covers(location.name + 1);
+      for (const Access &access : accesses)
         if (access.written && access.covers(location.name) && define(node, access, point))
           return true;
     }
@@ -85,6 +103,7 @@ private:
 
   void follow(const Node &node, BlockId block, const mc::Operand &source, unsigned dword,
               uint8_t lane) {
+    found.areOfPair = false;
     if (source.isRegister()) {
       Register name = source.number + dword + (source.kind == mc::Kind::vgpr ? firstVgpr : 0);
       Location location{name, source.kind == mc::Kind::vgpr ? lane : allLanes};
@@ -102,6 +121,13 @@ private:
     return lane.kind == mc::Kind::constant ? lane.value % 32 : allLanes;
   }
 
+  /// Unoptimised code keeps dozens of SGPRs in the lanes of one VGPR.
+  static bool writesAnotherLane(const Instruction &instruction, uint8_t lane) {
+    constexpr unsigned codeOfZero = 128;
+    const unsigned written = instruction.bits(49, 41) - codeOfZero;
+    return instruction->writesLane && lane != allLanes && written < 32 && written != lane;
+  }
+
   /// False if the older value may be left too.
   bool define(const Node &node, const Access &access, const Point &point) {
     Location location = point.location;
@@ -112,7 +138,7 @@ private:
     auto copy = [&](Role role, uint8_t lane) {
       follow(node, point.block, node.operand(role, part), dword, lane);
     };
-    if (name == "v_writelane_b32") {
+    if (node->writesLane) {
       bool isSure = location.lane != allLanes && laneOf(node) != allLanes;
       if (!isSure || laneOf(node) == location.lane)
         copy(Role::src0, allLanes);
@@ -142,13 +168,24 @@ private:
   Values &values;
   const Program &program;
   Definitions found;
+  BlockTable<uint32_t> *table = nullptr;
+  uint32_t tableKey = ~0u;
   llvm::SmallVector<Point, 4> pending;
   llvm::SmallVector<uint32_t *, 32> seen;
   llvm::SmallDenseSet<std::pair<Pos, uint32_t>, 4> followed;
 };
 
 Values::Definitions Values::definitionsOf(Pos at, Register name, bool isAfter) {
-  return Search(*this).run(at, name, isAfter);
+  if (recentAnswer.areOfPair && recentQuestion == std::tuple(at, Register(name - 1), isAfter)) {
+    Definitions upper = recentAnswer;
+    for (Definition &definition : upper.all)
+      ++definition.nameOrValue;
+    return upper;
+  }
+  if (const std::tuple question(at, name, isAfter);
+      std::exchange(recentQuestion, question) != question)
+    recentAnswer = Search(*this).run(at, name, isAfter);
+  return recentAnswer;
 }
 
 /// The scalar registers that the code from `entry` on may write, with all that it calls.
@@ -161,24 +198,13 @@ std::bitset<128> Values::writtenFrom(BlockId entry, unsigned depth) {
   if (auto [known, isNew] = writtenByCallee.try_emplace(entry, everything); !isNew)
     return known->second;
   std::bitset<128> written;
-  uint64_t wholePairs = 0; // Both halves are known to be written.
+
   llvm::SmallVector<BlockId, 16> pending = {entry};
   llvm::SmallDenseSet<BlockId, 16> seen = {entry};
   while (!pending.empty() && !written.all()) {
     BlockId id = pending.pop_back_val();
     const Block &block = program.blocks[id];
-    for (Pos at = block.begin; at <= block.last;) {
-      const Instruction node = program.code.instructionAt(at);
-      at += node->words;
-      if (!(node.scalarPairs(/*onlyWritten=*/true) & ~wholePairs))
-        continue;
-      for (const Access &access : accessesOf(node, {}))
-        for (unsigned name = access.first; access.written && name < std::min(access.end(), 128u);
-             ++name) {
-          written.set(name);
-          wholePairs |= uint64_t{written[name ^ 1]} << name / 2;
-        }
-    }
+    written |= program.scalarsWrittenIn(id);
     const Indirect *indirect = program.indirectOf(block);
     if (block.isIndirect() ? !indirect || (indirect->isOpen && !indirect->isReturn)
                            : block.flow == Flow::call && block.target == noBlock)

@@ -14,12 +14,16 @@ namespace {
 
 using namespace llvm::ELF;
 
+bool looksLikeReturn(const Instruction &jump) {
+  return jump->flow == Flow::indirectJump && jump.sourcePair() == returnAddress;
+}
+
 class Discoverer {
 public:
   explicit Discoverer(Program &program)
       : program(program), object(program.object), code(program.code), walk(program.walk) {
-    found.stops = found.data = scanned = Bitmap(code.size());
-
+    for (Bitmap *bitmap : {&found.stops, &found.data, &scanned})
+      *bitmap = Bitmap(code.size());
     linkRegisters.set(returnAddress);
   }
 
@@ -59,10 +63,10 @@ private:
     while (!walk.starts[at]) {
       const Pos first = at;
       for (;;) {
-        const auto [form, words] = code.decode(at);
+        const auto [number, words, isNotable] = code.decode(at);
         walk.starts.set(at);
-        if (form.isNotable) {
-          if (form.filler == Filler::no)
+        if (isNotable) {
+          if (code.formAt(at).filler == Filler::no)
             break;
           walk.notable.set(at);
         }
@@ -264,6 +268,7 @@ private:
     result.isReturn = targets.isOpaque && !targets.isComputed && !node.isCall() &&
                       linkRegisters[node.sourcePair() % 128] && !isInKernel(node.at);
     result.isUnproved = !targets.isKnown() && !result.isReturn;
+    result.dependsOnCallee = targets.isLostInCall;
     return result;
   }
 
@@ -315,10 +320,11 @@ private:
           id, [&](BlockId callee) { callTargets.push_back(program.blocks[callee].begin); });
     std::ranges::sort(callTargets);
     std::ranges::sort(indirect);
-    // Whether a callee keeps a register depends on its own calls, so the plainest go first.
-    std::vector<Pos> unproved, reached;
+    walk.indirect.reserve(indirect.size());
+    // Whether a callee keeps a register depends on its own returns and calls, so those go first.
+    std::vector<Pos> waiting, unproved, reached;
     bool changed = false;
-    auto update = [&](Pos at, Values &values) {
+    auto update = [&](Pos at, Values &values) -> const Indirect & {
       Node node = code[at];
       Indirect result = resolve(node, values);
       Indirect &known = walk.indirect[at];
@@ -333,18 +339,22 @@ private:
                    !program.blocks[program.blockAt(target)].isEntry;
       }
       result.targets = std::move(known.targets);
-      known = std::move(result);
-      return known.isUnproved;
+      return known = std::move(result);
     };
     Values first(program);
-    llvm::copy_if(indirect, std::back_inserter(unproved),
-                  [&](Pos at) { return update(at, first); });
+    for (bool takesReturns : {true, false})
+      for (Pos at : indirect)
+        if (looksLikeReturn(code.instructionAt(at)) == takesReturns &&
+            update(at, first).dependsOnCallee)
+          waiting.push_back(at);
     constexpr unsigned mostPasses = 64;
-    for (unsigned pass = 0; pass < mostPasses && !unproved.empty(); ++pass) {
+    for (unsigned pass = 0; pass < mostPasses && !waiting.empty(); ++pass) {
       Values values(program);
-      if (!std::erase_if(unproved, [&](Pos at) { return !update(at, values); }))
+      if (!std::erase_if(waiting, [&](Pos at) { return !update(at, values).dependsOnCallee; }))
         break;
     }
+    llvm::copy_if(indirect, std::back_inserter(unproved),
+                  [&](Pos at) { return walk.indirect[at].isUnproved; });
     // Of several calls in a loop, each shows its target only once those before it are assumed.
     for (unsigned pass = 0, found = 1; pass < mostPasses && std::exchange(found, 0); ++pass) {
       auto hasTargets = [&](Pos at) { return !walk.indirect[at].targets.empty(); };

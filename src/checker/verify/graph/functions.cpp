@@ -136,7 +136,7 @@ private:
   }
 
   const Program &program;
-  std::vector<Block> &blocks;
+  LargeVector<Block> &blocks;
   const std::vector<Function> &functions;
   std::vector<bool> reached;
   std::vector<Mode> atReturns; ///< Of each function, and then at any entry.

@@ -110,6 +110,7 @@ Traits traitsOf(const mc::Instruction &instruction) {
       name.contains("_load_tr");
   traits.drainsTranslations =
       startsWithAny(name, {"s_barrier_signal", "s_barrier_wait", "s_sendmsg"});
+  traits.writesLane = name == "v_writelane_b32";
   traits.isClause = name == "s_clause";
   traits.addsPair = name == "s_add_nc_u64";
   traits.movesAddress = startsWithAny(name, {"s_add_co", "s_add_nc", "s_sub_co", "s_sub_nc"});
@@ -203,6 +204,8 @@ void findRegisters(Form &form) {
   }
   if (form.sample.indexed || form.flow == Flow::unreadable)
     form.fixedPairs = form.fixedWrittenPairs = ~uint64_t{0};
+  form.writesScalars =
+      form.fixedWrittenPairs || llvm::any_of(form.scalars, std::mem_fn(&Form::Named::isWritten));
 }
 
 /// Corrects the traits where they depend on more than the mnemonic.
@@ -240,6 +243,8 @@ mc::Operand Instruction::operand(Role role, unsigned part) const {
 std::optional<uint64_t> Instruction::addedTo(unsigned pair) const {
   if (!form->addsPair || resultPair() != pair)
     return std::nullopt;
+  if (bits(7, 0) == pair && bits(15, 8) == mc::code::literal64) [[likely]]
+    return uint64_t{words[2]} << 32 | words[1];
   mc::Operand first = operand(Role::src0), second = operand(Role::src1);
   if (first.kind != Kind::sgpr)
     std::swap(first, second);
@@ -292,20 +297,23 @@ const Form &DecodeCache::lookUp(const mc::Words &words, bool exactly) {
   return form;
 }
 
-Decoded DecodeCache::classify(Bytes bytes) {
+const Form &DecodeCache::formAt(Bytes bytes) {
   const mc::Words words = wordsAt(bytes);
   const mc::Shape shape = mc::shapeOf(words);
-  const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(mc::formOf(words, shape));
-  uint64_t hash = (low ^ low >> 29) * 0x9E3779B97F4A7C15 + high * 0xBF58476D1CE4E5B9;
-  auto &[key, form] = recent[hash >> (64 - recentBits)];
-  if (key.first != low || key.second != high || !form) [[unlikely]] {
-    key = {low, high};
-    form = &lookUp(mc::formOf(words), false);
+  if (shape.size > bytes.size())
+    return lookUp({}, true);
+  const Form &form = lookUp(mc::formOf(words, shape), false);
+  return form.isShared ? form : lookUp(Instruction::of(form, words).words, true);
+}
+
+Decoded DecodeCache::remember(Bytes bytes, Recent &slot) {
+  const mc::Words words = wordsAt(bytes);
+  const Form &form = formAt(bytes);
+  if (!form.isExact && keys.identify(words)) {
+    const auto [head, tail] = keys.of(words);
+    slot = {head, tail, summaryOf(form)};
   }
-  if (shape.size > bytes.size()) [[unlikely]]
-    return {lookUp({}, true), 1};
-  return {form->isShared ? *form : lookUp(Instruction::of(*form, words).words, true),
-          shape.size / 4};
+  return summaryOf(form);
 }
 
 } // namespace restep::verify

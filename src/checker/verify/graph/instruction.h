@@ -83,8 +83,9 @@ struct Traits {
   bool isCopy = false;     ///< It moves, selects or compares its sources, and no more.
   bool isPrefetch = false; ///< It changes no result.
   bool isClause = false, crossesLanes = false, setsFloatMode = false;
-  bool addsPair = false;           ///< It is s_add_nc_u64.
-  bool movesAddress = false;       ///< A scalar sum or difference, as of an address and a constant.
+  bool addsPair = false;     ///< It is s_add_nc_u64.
+  bool movesAddress = false; ///< A scalar sum or difference, as of an address and a constant.
+  bool writesLane = false;
   bool needsFollower = false;      ///< Only some instructions may come directly after it.
   bool drainsTranslations = false; ///< Hardware waits for xcnt by itself.
   bool hasEffects = false;         ///< It does more than compute registers from registers.
@@ -104,6 +105,7 @@ struct Form : mc::Form, Traits {
   /// Some check has to see each such instruction. The others can pass as bytes.
   bool isNotable = false;
   bool changesMode = false;
+  bool writesScalars = false; ///< SCC does not count.
   /// The pairs of scalar registers that it names and writes, but for those in `scalars`.
   uint64_t fixedPairs = 0, fixedWrittenPairs = 0;
   struct Named {
@@ -181,7 +183,7 @@ struct Instruction {
     return vgprs;
   }
   /// By its number in registers.h. It is quick, and may err towards true.
-  bool mayWrite(unsigned name) const {
+  [[gnu::always_inline]] bool mayWrite(unsigned name) const {
     return name >= 256 ? writtenVgprs() >> name % 64 & 1
                        : name >= mc::code::exec || scalarPairs(true) >> name / 2 & 1;
   }
@@ -190,27 +192,28 @@ struct Instruction {
 /// How many memory or matrix operations an instruction stands for once it is split, at the least.
 unsigned operationsIn(const Instruction &instruction);
 
+/// What a scan needs of a form, so that it does not have to wait for the rest.
 struct Decoded {
-  const Form &form;
-  /// That of the form, unless it is notable. It is known sooner, so a scan need not wait for the
-  /// form.
-  unsigned words;
+  uint16_t number = 0; ///< See Form::number.
+  uint8_t words = 0;
+  bool isNotable = false;
 };
 
 /// One thread uses it at a time.
 class DecodeCache {
 public:
   /// The form of the instruction at the start of `bytes`. With too few left, it is padding.
-  Decoded formAt(Bytes bytes) {
-    // Hints, waits and bank switches are a third of all code, and few words.
-    constexpr uint32_t sopp = 0x17F;
-    const uint32_t word = bytes.size() < 4 ? 0 : load<uint32_t>(bytes.data());
-    if (word >> 23 != sopp)
-      return classify(bytes);
-    auto &[known, form] = recentControls[word * 0x9E3779B1 >> (32 - controlBits)];
-    if (std::exchange(known, word) != word)
-      form = &classify(bytes).form;
-    return {*form, 1};
+  const Form &formAt(Bytes bytes);
+  [[gnu::always_inline]] Decoded glanceAt(Bytes bytes) {
+    if (bytes.size() < sizeof(mc::Words)) [[unlikely]]
+      return summaryOf(formAt(bytes));
+    const mc::FormKeys::Key key = keys.of(load<mc::Words>(bytes.data()));
+    const uint64_t hash =
+        (key.head ^ key.head >> 29) * 0x9E3779B97F4A7C15 + key.tail * 0xBF58476D1CE4E5B9;
+    Recent &slot = recent[hash >> (64 - recentBits)];
+    if (slot.head != key.head || slot.tail != key.tail) [[unlikely]]
+      return remember(bytes, slot);
+    return slot.decoded;
   }
   const Form &formNumbered(uint16_t number) const { return *numbered[number]; }
   std::string text(const Instruction &instruction) { return decoder.text(instruction.decoded()); }
@@ -218,7 +221,14 @@ public:
 
 private:
   using Key = std::pair<uint64_t, uint64_t>;
-  Decoded classify(Bytes bytes);
+  struct Recent {
+    uint64_t head = 0;
+    uint32_t tail = ~0u; ///< No key has that with a head of 0.
+    Decoded decoded;
+  };
+
+  static Decoded summaryOf(const Form &form) { return {form.number, form.words, form.isNotable}; }
+  Decoded remember(Bytes bytes, Recent &slot);
   const Form &lookUp(const mc::Words &words, bool exactly);
 
   mc::Decoder decoder;
@@ -227,9 +237,9 @@ private:
   llvm::DenseMap<Key, const Form *> forms[2]; ///< Shared ones, and exact ones.
   llvm::DenseMap<unsigned, Traits> byOpcode;
   /// In front of the map, which is several times slower.
-  static constexpr unsigned recentBits = 12, controlBits = 9;
-  std::vector<std::pair<uint32_t, const Form *>> recentControls{size_t{1} << controlBits};
-  std::vector<std::pair<Key, const Form *>> recent{size_t{1} << recentBits};
+  static constexpr unsigned recentBits = 13;
+  const mc::FormKeys &keys = mc::FormKeys::get();
+  std::vector<Recent> recent{size_t{1} << recentBits};
 };
 
 } // namespace restep::verify

@@ -55,17 +55,18 @@ void Program::formBlocks() {
   walk.leaders = std::move(leaders);
   footprints.clear();
   footprintIndex = ZeroedArray<uint32_t>(blocks.size());
-  blocksBefore.assign(size / 64 + 2, 0);
+  writtenScalars.clear();
+  blocksBefore = ZeroedArray<uint32_t>(size / 64 + 2);
   for (size_t index = 1; index < blocksBefore.size(); ++index)
-    blocksBefore[index] = blocksBefore[index - 1] + walk.leaders.count(64 * index - 64, 64 * index);
+    blocksBefore[index] = blocksBefore[index - 1] + walk.leaders.countInCell(64 * index - 1);
   for (Block &block : blocks) // So far it has held a position.
     block.target = isReached(block.target) ? blockAt(block.target) : noBlock;
 
-  firstPredecessor.assign(blocks.size() + 1, 0);
+  firstPredecessor = ZeroedArray<uint32_t>(blocks.size() + 1);
   for (BlockId id = 0; id < blocks.size(); ++id)
     forEachSuccessor(id, [&](BlockId successor) { ++firstPredecessor[successor]; });
   std::partial_sum(firstPredecessor.begin(), firstPredecessor.end(), firstPredecessor.begin());
-  allPredecessors.resize(firstPredecessor.back());
+  allPredecessors = ZeroedArray<BlockId>(firstPredecessor.back());
   for (BlockId id = 0; id < blocks.size(); ++id)
     forEachSuccessor(
         id, [&](BlockId successor) { allPredecessors[--firstPredecessor[successor]] = id; });
@@ -100,33 +101,6 @@ bool Program::findIndirect(const Block &block) const {
   if (found != walk.indirect.end())
     block.indirect = found - walk.indirect.begin();
   return found != walk.indirect.end();
-}
-
-ArrayRef<BlockId> Program::predecessors(BlockId id) const {
-  return ArrayRef(allPredecessors)
-      .slice(firstPredecessor[id], firstPredecessor[id + 1] - firstPredecessor[id]);
-}
-
-void Program::forEachSuccessor(BlockId id, Visit visit) const {
-  const Block &block = blocks[id];
-  if (block.target != noBlock && !block.calls())
-    visit(block.target);
-  if (const Indirect *jump = block.calls() ? nullptr : indirectOf(block))
-    for (Pos target : jump->targets)
-      if (isReached(target))
-        visit(blockAt(target));
-  if (block.fallsThrough)
-    visit(id + 1);
-}
-
-void Program::forEachCallee(BlockId id, Visit visit) const {
-  const Block &block = blocks[id];
-  if (block.flow == Flow::call && block.target != noBlock)
-    visit(block.target);
-  if (const Indirect *call = block.calls() ? indirectOf(block) : nullptr)
-    for (Pos target : call->targets)
-      if (isReached(target))
-        visit(blockAt(target));
 }
 
 bool Program::forEachFollower(BlockId id, Visit visit) const {
@@ -209,6 +183,29 @@ Footprint &Program::findFootprint(BlockId id) const {
   });
   footprintIndex[id] = footprints.size() + 1;
   return footprints.emplace_back(footprint);
+}
+
+std::bitset<128> Program::scalarsWrittenIn(BlockId id) const {
+  Footprint &footprint = footprintOf(id);
+  if (footprint.writtenScalars)
+    return writtenScalars[footprint.writtenScalars - 1];
+  std::bitset<128> &written = writtenScalars.emplace_back();
+  footprint.writtenScalars = writtenScalars.size();
+  uint64_t wholePairs = 0; // Both halves are known to be written.
+  walk.starts.forEach(blocks[id].begin, blocks[id].last + 1, [&](Pos at) {
+    if (!code.formAt(at).writesScalars)
+      return;
+    const Instruction instruction = code.instructionAt(at);
+    if (!(instruction.scalarPairs(/*onlyWritten=*/true) & ~wholePairs))
+      return;
+    for (const Access &access : accessesOf(instruction, {}))
+      for (unsigned name = access.first; access.written && name < std::min(access.end(), 128u);
+           ++name) {
+        written.set(name);
+        wholePairs |= uint64_t{written[name ^ 1]} << name / 2;
+      }
+  });
+  return written;
 }
 
 uint64_t Program::writtenVgprsOf(BlockId id) const {

@@ -20,8 +20,9 @@ struct Indirect {
   bool isReturn = false; ///< It is open, and jumps through a register in which calls link.
   /// It is no return, and its target may come from memory, an argument or a computation.
   bool isUnproved = false;
-  bool isComputed = false;    ///< By arithmetic on values that are not known.
-  bool landsAnywhere = false; ///< It is computed, and may go to what is no function's entry.
+  bool isComputed = false;      ///< By arithmetic on values that are not known.
+  bool landsAnywhere = false;   ///< It is computed, and may go to what is no function's entry.
+  bool dependsOnCallee = false; ///< More may be known of it once more is known of some callee.
 };
 
 /// A place where a function starts.
@@ -30,6 +31,11 @@ struct Entry {
   const object::Kernel *kernel = nullptr;
   bool escapes = false;  ///< Its address is taken, so that any open jump or call may lead to it.
   bool exported = false; ///< A linker may give it callers that we cannot see.
+};
+
+/// Keeps the places that are close in the code close in a map, and so in the cache.
+struct ByLocality : llvm::DenseMapInfo<Pos> {
+  static unsigned getHashValue(Pos at) { return at + (at >> 12) * 1021; }
 };
 
 /// What a walk through the code leaves behind, and a graph is built from.
@@ -43,7 +49,7 @@ struct Walk {
   Bitmap notable;             ///< See Form::isNotable.
   Bitmap covered;             ///< Every word of every instruction.
   std::vector<Entry> entries; ///< A place may be listed more than once.
-  llvm::MapVector<Pos, Indirect> indirect;
+  llvm::MapVector<Pos, Indirect, llvm::DenseMap<Pos, unsigned, ByLocality>> indirect;
 };
 
 /// Straight-line code. Blocks are in order of position, and none is long.
@@ -68,6 +74,7 @@ struct Block {
 struct Footprint {
   uint64_t pairs = 0, writtenPairs = 0;
   std::optional<uint64_t> writtenVgprs;
+  uint32_t writtenScalars = 0; ///< An index into those of the program, from 1.
 };
 
 /// The code that was first reached from one entry.
@@ -97,9 +104,7 @@ public:
   void formFunctions();
 
   /// The block that holds a reached word.
-  BlockId blockAt(Pos at) const {
-    return blocksBefore[at / 64] + walk.leaders.count(at / 64 * 64, at + 1) - 1;
-  }
+  BlockId blockAt(Pos at) const { return blocksBefore[at / 64] + walk.leaders.countInCell(at) - 1; }
   bool isReached(Pos at) const { return at != noPos && walk.starts[at]; }
   const Function &functionAt(Pos at) const { return functions[blocks[blockAt(at)].function]; }
   /// The mode in which the instruction at `at` runs.
@@ -123,10 +128,22 @@ public:
   }
 
   /// Within a function, stepping over calls.
-  void forEachSuccessor(BlockId id, Visit visit) const;
-  ArrayRef<BlockId> predecessors(BlockId id) const;
+  [[gnu::always_inline]] void forEachSuccessor(BlockId id, auto &&visit) const {
+    const Block &block = blocks[id];
+    if (!block.calls())
+      forEachTarget(block, visit);
+    if (block.fallsThrough)
+      visit(id + 1);
+  }
+  ArrayRef<BlockId> predecessors(BlockId id) const {
+    return {allPredecessors.data() + firstPredecessor[id],
+            allPredecessors.data() + firstPredecessor[id + 1]};
+  }
   /// The known entries that the call at the end of a block leads to.
-  void forEachCallee(BlockId id, Visit visit) const;
+  [[gnu::always_inline]] void forEachCallee(BlockId id, auto &&visit) const {
+    if (blocks[id].calls())
+      forEachTarget(blocks[id], visit);
+  }
   /// Whatever is known to execute directly after a block: into calls, and out of returns. False if
   /// there may be more, behind a pointer.
   bool forEachFollower(BlockId id, Visit visit) const;
@@ -152,15 +169,26 @@ public:
                : name >= mc::code::exec || footprintOf(id).writtenPairs >> name / 2 & 1;
   }
 
+  /// Exactly the scalar registers that a block's own instructions write.
+  std::bitset<128> scalarsWrittenIn(BlockId id) const;
+
   const object::CodeObject &object;
   Code code;
   Walk walk;
-  std::vector<Block> blocks;
+  LargeVector<Block> blocks;
   std::vector<Function> functions;
   std::vector<const object::Symbol *> functionSymbols; ///< By address.
   bool callsOutside = false;
 
 private:
+  [[gnu::always_inline]] void forEachTarget(const Block &block, auto &visit) const {
+    if (block.target != noBlock)
+      visit(block.target);
+    else if (const Indirect *jump = indirectOf(block))
+      for (Pos target : jump->targets)
+        if (isReached(target))
+          visit(blockAt(target));
+  }
   void claim(uint32_t function);
   void linkFunctions();
   void findWhatRuns();
@@ -172,10 +200,11 @@ private:
   Footprint &findFootprint(BlockId id) const;
   uint64_t writtenVgprsOf(BlockId id) const;
 
-  std::vector<uint32_t> blocksBefore; ///< For every 64 words.
-  std::vector<uint32_t> firstPredecessor;
-  std::vector<BlockId> allPredecessors;
-  mutable std::vector<Footprint> footprints;
+  ZeroedArray<uint32_t> blocksBefore; ///< For every 64 words.
+  ZeroedArray<uint32_t> firstPredecessor;
+  ZeroedArray<BlockId> allPredecessors;
+  mutable LargeVector<Footprint> footprints;
+  mutable std::vector<std::bitset<128>> writtenScalars;
   mutable ZeroedArray<uint32_t> footprintIndex; ///< From 1, for each block.
   /// For each function, the blocks that call it and those that return from it.
   mutable std::vector<llvm::SmallVector<BlockId, 2>> callsOf, returnsOf;

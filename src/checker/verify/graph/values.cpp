@@ -103,6 +103,7 @@ void merge(Possible &into, const Possible &from) {
   into.isOpaque |= from.isOpaque;
   into.isComputed |= from.isComputed || into.values.size() > mostValues;
   into.isFromCode |= from.isFromCode;
+  into.isLostInCall |= from.isLostInCall;
 }
 
 /// The pairs of parts that belong together. Parts of two addresses come from different paths.
@@ -192,7 +193,7 @@ Bits bitsOfResult(const Node &node, llvm::function_ref<Bits(Role)> source) {
 
 Possible Values::evaluate(Pos at, Register name, bool isAfter) {
   Definitions definitions = definitionsOf(at, name, isAfter);
-  Possible possible{.isOpaque = definitions.isOpaque};
+  Possible possible{.isOpaque = definitions.isOpaque, .isLostInCall = definitions.isLostInCall};
   for (Definition definition : definitions.all) {
     if (definition.at == noPos)
       possible.values.push_back({Part::constant, definition.nameOrValue});
@@ -224,11 +225,11 @@ Possible Values::evaluate(const Node &node, Register name) {
   // Nearly every address is made by a sum that directly follows the read of the PC.
   if (const unsigned pair = node.resultPair();
       node->addsPair && !program.walk.leaders[node.at] && program.walk.starts[node.at - 1]) {
-    const Node getPc = program.code[node.at - 1];
+    const Instruction getPc = program.code.instructionAt(node.at - 1);
     const std::optional<Instruction> step = counterparts ? counterparts->stepOf(node) : node;
     const std::optional<uint64_t> added = step ? step->addedTo(pair) : std::nullopt;
     if (added && getPc->isGetPc && getPc.resultPair() == pair) {
-      Possible address = evaluate(getPc, name);
+      Possible address = evaluate(Node{getPc, node.at - 1, node.at}, name);
       address.values[0].bits += address.values[0].part == Part::unaligned ? 0 : *added;
       return address;
     }
@@ -250,8 +251,10 @@ Possible Values::evaluate(const Node &node, Register name) {
                         step->sample.readsScc ? evaluate(step.at, scc)
                                               : evaluate(step, step.operand(Role::src2), 0)};
   Possible result{.isComputed = !isPlainScalar(step)};
-  for (const Possible &source : sources)
+  for (const Possible &source : sources) {
     result.isComputed |= !source.isKnown();
+    result.isLostInCall |= source.isLostInCall;
+  }
   for (auto [firstLow, firstHigh] : pairUp(sources[0], sources[1])) {
     for (auto [secondLow, secondHigh] : pairUp(sources[2], sources[3])) {
       for (Value flag : sources[4].values) {
@@ -297,7 +300,8 @@ Possible Values::targetsOf(const Node &jump, const Counterparts *output) {
   Possible targets = {{},
                       lows.isOpaque || highs.isOpaque,
                       lows.isComputed || highs.isComputed,
-                      lows.isFromCode || highs.isFromCode};
+                      lows.isFromCode || highs.isFromCode,
+                      lows.isLostInCall || highs.isLostInCall};
   // Each low part names one target, which its high part may place elsewhere.
   for (Value part : lows.values) {
     std::optional<Value> whole;

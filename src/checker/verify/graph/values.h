@@ -31,9 +31,10 @@ struct Value {
 /// What may be in a register, over all paths.
 struct Possible {
   llvm::SmallVector<Value, 2> values;
-  bool isOpaque = false;   ///< It may come from memory, a caller or a callee.
-  bool isComputed = false; ///< It may come from arithmetic on something unknown,
-  bool isFromCode = false; ///< and on an address in the code.
+  bool isOpaque = false;     ///< It may come from memory, a caller or a callee.
+  bool isComputed = false;   ///< It may come from arithmetic on something unknown,
+  bool isFromCode = false;   ///< and on an address in the code.
+  bool isLostInCall = false; ///< That is because some callee is not known to keep a register.
 
   bool isKnown() const { return !isOpaque && !isComputed; }
 };
@@ -77,7 +78,9 @@ private:
   };
   struct Definitions {
     llvm::SmallVector<Definition, 1> all;
-    bool isOpaque = false;
+    bool isOpaque = false, isLostInCall = false;
+    /// It is an even SGPR, and the next one is made by the same instructions.
+    bool areOfPair = false;
   };
   class Search;
 
@@ -94,6 +97,9 @@ private:
   /// For each location and the start of each block: an index into `answers`, from 1.
   llvm::DenseMap<uint32_t, BlockTable<uint32_t>> remembered;
   std::vector<Definitions> answers;
+  /// The last question, and its answer.
+  std::tuple<Pos, Register, bool> recentQuestion{noPos, 0, false};
+  Definitions recentAnswer;
   llvm::DenseMap<BlockId, std::bitset<128>> writtenByCallee;
   llvm::DenseSet<std::pair<Pos, unsigned>> zeroLowHalves;
   // The question in hand.
