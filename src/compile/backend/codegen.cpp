@@ -7,6 +7,7 @@
 #include "compile/passes/workarounds.h"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
@@ -65,6 +66,16 @@ uint64_t weightOf(const Instruction &instruction) {
   const Value *value = isa<StoreInst>(instruction) ? instruction.getOperand(0) : &instruction;
   auto *vector = dyn_cast<FixedVectorType>(value->getType());
   return 1 + (vector ? vector->getNumElements() / 4 : 0);
+}
+
+/// Straight-line strength reduction tries each sum or product against all with the same stride.
+uint64_t strengthReductionPairsIn(const Function &function) {
+  DenseMap<std::pair<unsigned, const Value *>, unsigned> earlier;
+  uint64_t pairs = 0;
+  for (const Instruction &each : instructions(function))
+    if (is_contained({Instruction::Add, Instruction::Mul}, each.getOpcode()))
+      pairs += earlier[{each.getOpcode(), each.getOperand(1)}]++;
+  return pairs;
 }
 
 } // namespace
@@ -146,13 +157,13 @@ StringMap<Usage> CodeGenerator::measure(Module &module) {
 
 uint64_t workOf(const Function &function) {
   // Scheduling and register allocation are quadratic in the length of a block.
-  constexpr uint64_t perFunction = 40, perBlock = 4, doublingLength = 2000;
+  constexpr uint64_t perFunction = 40, perBlock = 4, doublingLength = 2000, pairsPerInstruction = 4;
   uint64_t work = function.empty() ? 0 : perFunction;
   for (const BasicBlock &block : function) {
     uint64_t length = sum_of(map_range(block, weightOf));
     work += perBlock + length + length * length / doublingLength;
   }
-  return work;
+  return work + strengthReductionPairsIn(function) / pairsPerInstruction;
 }
 
 uint64_t workOf(const Module &module) {
