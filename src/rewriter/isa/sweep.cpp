@@ -1,5 +1,7 @@
 #include "rewriter/isa/sweep.h"
 
+#include "rewriter/isa/wide_sweep.h"
+
 #include <algorithm>
 
 namespace restep::isa {
@@ -23,9 +25,7 @@ public:
   }
 
   [[gnu::always_inline]] size_t stepSlowly(size_t at) const {
-    Scanned scanned = scanSlowly(code + at * 4, availableWords - at);
-    notes[at] = notesOf(infoOf(scanned.op), watchlist.has(scanned.op) ? Class::site : scanned.kind);
-    return at + scanned.words;
+    return at + watchlist.noteSlowly(code + at * 4, availableWords - at, notes[at]);
   }
 
   /// Covers `chainCount` stretches of `length` words.
@@ -86,10 +86,14 @@ void Watchlist::add(Op op) {
 }
 
 size_t sweep(const uint8_t *code, size_t words, size_t availableWords, const Watchlist &watchlist,
-             uint8_t *notes) {
+             uint8_t *notes, bool mayGoWide) {
   const Sweeper sweeper(code, availableWords, watchlist, notes);
   size_t roomy = std::min(words, availableWords - std::min(availableWords, longestWords - 1));
-  size_t at = roomy >= chainCount * shortestChain ? sweeper.runChains(roomy / chainCount) : 0;
+  size_t at = 0;
+  if (mayGoWide && canSweepWide())
+    at = sweepWide(code, roomy, availableWords, watchlist, notes);
+  else if (roomy >= chainCount * shortestChain)
+    at = sweeper.runChains(roomy / chainCount);
   while (at < roomy)
     at = sweeper.step(at);
   while (at < words)

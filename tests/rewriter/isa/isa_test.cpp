@@ -206,18 +206,23 @@ TEST(Sweep, FindsWhatOneScanAfterAnotherFinds) {
       code.insert(code.begin(), words.begin(),
                   words.begin() + scan(bytesOf(words).data(), 4).words);
     }
+    for (int count = round % 5 * 20; count; --count)
+      code[random() % code.size()] = random();
     const auto *bytes = reinterpret_cast<const uint8_t *>(code.data());
     size_t words = 1 + random() % code.size();
     size_t available = std::min(words + random() % 6, code.size()), next = 0;
 
-    std::vector<uint8_t> expected(words), notes(words);
+    std::vector<uint8_t> expected(words);
     for (Scanned scanned; next < words; next += scanned.words) {
       scanned = scan(bytes + 4 * next, available - next);
       expected[next] =
           notesOf(infoOf(scanned.op), watchlist.has(scanned.op) ? Class::site : scanned.kind);
     }
-    ASSERT_EQ(sweep(bytes, words, available, watchlist, notes.data()), next) << round;
-    ASSERT_EQ(notes, expected) << round;
+    for (bool mayGoWide : {false, true}) {
+      std::vector<uint8_t> notes(words);
+      ASSERT_EQ(sweep(bytes, words, available, watchlist, notes.data(), mayGoWide), next) << round;
+      ASSERT_EQ(notes, expected) << round << (mayGoWide ? ", wide" : "");
+    }
   }
 }
 
