@@ -173,8 +173,8 @@ bool Aligner::passRun(Pair &at) {
     return false;
   result.addRun(at, words);
   output.code.shareForms(at.output, input.code, at.input, words);
-  output.walk.starts.copy(at.output, input.walk.starts, at.input, words);
-  output.walk.notable.copy(at.output, input.walk.notable, at.input, words);
+  for (Bitmap Walk::*marks : {&Walk::starts, &Walk::notable, &Walk::bankSwitches})
+    (output.walk.*marks).copy(at.output, input.walk.*marks, at.input, words);
   output.walk.covered.set(at.output, at.output + words);
   at = {at.input + words, at.output + words};
   return true;

@@ -88,10 +88,12 @@ private:
     Mode mode = block.mode;
     Pos end = block.last + (block.flow == Flow::next);
     for (Pos at = block.begin; at < end;) {
-      if (running.empty())
-        at = startsNew ? output.walk.notable.next(at, end) : end;
-      if (at == end)
-        return;
+      if (running.empty()) {
+        const Pos next = startsNew ? output.walk.notable.next(at, end) : end;
+        if (next == end)
+          return;
+        mode = output.modeAfter(std::exchange(at, next), next, mode);
+      }
       Node node{output.code.instructionAt(at), at};
       at += node->words;
       if (!running.empty())

@@ -57,8 +57,8 @@ public:
           block.last + (block.flow == Flow::next || output.code.instructionAt(block.last)->site);
       for (Pos at = block.begin;
            (at = output.walk.notable.next(at, end)) < end && !findings.areEnough(); ++at)
-        if (output.code.formAt(at).filler != Filler::bankSwitch)
-          check({output.code.instructionAt(at), at});
+
+        check({output.code.instructionAt(at), at});
     }
   }
 

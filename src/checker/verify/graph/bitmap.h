@@ -20,6 +20,7 @@ public:
 
   bool operator[](Pos at) const { return cells[at / 64] >> at % 64 & 1; }
   void set(Pos at) { cells[at / 64] |= uint64_t{1} << at % 64; }
+  void setIf(Pos at, bool holds) { cells[at / 64] |= uint64_t{holds} << at % 64; }
   void set(Pos begin, Pos end) {
     for (; begin < end; begin += 64)
       add(begin, lowest(end - begin));
@@ -69,16 +70,18 @@ public:
   /// How many are set from the last multiple of 64 up to and including `at`.
   Pos countInCell(Pos at) const { return std::popcount(cells[at / 64] << (63 - at % 64)); }
 
-private:
-  static uint64_t lowest(Pos count) {
-    return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0};
-  }
+  /// The 64 bits from `at` on.
   uint64_t from(Pos at) const {
     return cells[at / 64] >> at % 64 | cells[at / 64 + 1] << 1 << (63 - at % 64);
   }
   void add(Pos at, uint64_t bits) {
     cells[at / 64] |= bits << at % 64;
     cells[at / 64 + 1] |= bits >> 1 >> (63 - at % 64);
+  }
+
+private:
+  static uint64_t lowest(Pos count) {
+    return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0};
   }
 
   ZeroedArray<uint64_t> cells;

@@ -6,6 +6,8 @@
 namespace restep::verify {
 namespace {
 
+constexpr size_t lookahead = 512;
+
 using namespace llvm::ELF;
 
 /// What the linker has yet to place gets an address made from its name, far from any section.
@@ -126,8 +128,41 @@ const Code::Part &Code::seek(Pos at) const {
 }
 
 const Form &Code::findForm(Pos at) const {
-  const uint16_t number = decode(at).number;
-  return number ? cache.formNumbered(number) : cache.formAt(bytesFrom(at));
+  const Bytes bytes = bytesFrom(at);
+  __builtin_prefetch(bytes.data() + std::min(bytes.size(), lookahead));
+  const uint16_t number = cache.glanceAt(bytes).number;
+  if (at < forms.size())
+    forms[at] = number;
+  return number ? cache.formNumbered(number) : cache.formAt(bytes);
+}
+
+Pos Code::passPlain(Pos at, Bitmap &starts, Bitmap &bankSwitches) const {
+  // A window at a time, whose marks stay in registers.
+  constexpr size_t window = 64 - std::tuple_size_v<mc::Words>;
+  for (bool isOver = false; !isOver;) {
+    const Bytes bytes = bytesFrom(at);
+    const size_t words = std::clamp<size_t>(bytes.size() / 4, 1, window);
+    const uint64_t known = starts.from(at);
+    uint64_t found = 0, switches = 0;
+    Pos offset = 0;
+    while (offset < words) {
+      __builtin_prefetch(bytes.data() + std::min(bytes.size(), 4 * offset + lookahead));
+      const Decoded decoded = cache.glanceAt(bytes.drop_front(4 * offset));
+      if (at + offset < forms.size())
+        forms[at + offset] = decoded.number;
+      const uint64_t bit = uint64_t{1} << offset;
+      found |= bit;
+      switches |= decoded.switchesBanks ? bit : 0;
+      isOver = decoded.isNotable || known & bit << decoded.words;
+      if (isOver)
+        break;
+      offset += decoded.words;
+    }
+    starts.add(at, found);
+    bankSwitches.add(at, switches);
+    at += offset;
+  }
+  return at;
 }
 
 void Code::shareForms(Pos at, const Code &other, Pos from, Pos words) {

@@ -80,15 +80,9 @@ public:
     const uint16_t known = at < forms.size() ? forms[at] : 0;
     return known ? cache.formNumbered(known) : findForm(at);
   }
-  /// For a word that is met for the first time, on the way through many.
-  [[gnu::always_inline]] Decoded decode(Pos at) const {
-    const Bytes bytes = bytesFrom(at);
-    __builtin_prefetch(bytes.data() + std::min<size_t>(bytes.size(), 512));
-    const Decoded decoded = cache.glanceAt(bytes);
-    if (at < forms.size())
-      forms[at] = decoded.number;
-    return decoded;
-  }
+  /// Marks the instructions from `at` on, up to one that is notable or runs into a known start.
+  /// Returns that one.
+  Pos passPlain(Pos at, Bitmap &starts, Bitmap &bankSwitches) const;
   [[gnu::always_inline]] Instruction instructionAt(Pos at) const {
     return Instruction::of(formAt(at), wordsAt(bytesFrom(at)));
   }

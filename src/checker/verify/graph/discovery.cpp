@@ -62,18 +62,7 @@ private:
   void scan(Pos at) {
     while (!walk.starts[at]) {
       const Pos first = at;
-      for (;;) {
-        const auto [number, words, isNotable] = code.decode(at);
-        walk.starts.set(at);
-        if (isNotable) {
-          if (code.formAt(at).filler == Filler::no)
-            break;
-          walk.notable.set(at);
-        }
-        if (walk.starts[at + words])
-          break;
-        at += words;
-      }
+      at = code.passPlain(at, walk.starts, walk.bankSwitches);
       const Node node = code[at];
       const Pos end = at + node->words;
       if (Pos shared = scanned.next(first, end); shared != end)

@@ -43,7 +43,7 @@ public:
     std::vector<unsigned> changes(functions.size());
     for (Block &block : blocks) {
       const Pos end = block.last + (block.flow == Flow::next);
-      block.keepsMode = true;
+      block.keepsMode = program.walk.bankSwitches.next(block.begin, end) == end;
       program.walk.notable.forEach(block.begin, end, [&](Pos at) {
         const Form &form = program.code.formAt(at);
         block.keepsMode &= !form.changesMode;
@@ -257,6 +257,8 @@ void Program::formFunctions() {
   linkFunctions();
   findWhatRuns();
   ModeSolver(*this).run();
+  sourcesOfSetregs.clear();
+  hasFinalModes = true;
 }
 
 } // namespace restep::verify

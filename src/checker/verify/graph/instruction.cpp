@@ -292,8 +292,8 @@ const Form &DecodeCache::lookUp(const mc::Words &words, bool exactly) {
     refine(form);
   }
   findRegisters(form);
-  form.isNotable = form.flow != Flow::next || form.site || form.changesMode || form.isMatrix ||
-                   form.isGetPc || form.isClause || form.needsFollower;
+  form.isNotable = form.flow != Flow::next || form.site || form.isSetreg || form.setsFloatMode ||
+                   form.isMatrix || form.isGetPc || form.isClause || form.needsFollower;
   return form;
 }
 

@@ -196,7 +196,7 @@ unsigned operationsIn(const Instruction &instruction);
 struct Decoded {
   uint16_t number = 0; ///< See Form::number.
   uint8_t words = 0;
-  bool isNotable = false;
+  bool isNotable : 1 = false, switchesBanks : 1 = false;
 };
 
 /// One thread uses it at a time.
@@ -227,7 +227,9 @@ private:
     Decoded decoded;
   };
 
-  static Decoded summaryOf(const Form &form) { return {form.number, form.words, form.isNotable}; }
+  static Decoded summaryOf(const Form &form) {
+    return {form.number, form.words, form.isNotable, form.filler == Filler::bankSwitch};
+  }
   Decoded remember(Bytes bytes, Recent &slot);
   const Form &lookUp(const mc::Words &words, bool exactly);
 

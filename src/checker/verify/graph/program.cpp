@@ -14,6 +14,7 @@ void Walk::add(const Code &code, const Node &node) {
   covered.set(node.at, node.at + node->words);
   if (node->isNotable)
     notable.set(node.at);
+  bankSwitches.setIf(node.at, node->filler == Filler::bankSwitch);
   if (node.flow == Flow::next)
     return;
   if (node.isFar())
@@ -53,6 +54,7 @@ void Program::formBlocks() {
       block.fallsThrough = false;
   }
   walk.leaders = std::move(leaders);
+
   footprints.clear();
   footprintIndex = ZeroedArray<uint32_t>(blocks.size());
   writtenScalars.clear();
@@ -83,17 +85,24 @@ void Program::formBlocks() {
 Mode Program::modeAfter(const Node &node, Mode before) const {
   if (!node->isSetreg || node->words > 1)
     return before.after(node);
-  return before.after(node, Values(*this).bitsOf(node.at, node.bits(22, 16)));
+  auto [source, isNew] = sourcesOfSetregs.try_emplace(node.at);
+  if (isNew || !hasFinalModes) // The answer may depend on the banks.
+    source->second = Values(*this).bitsOf(node.at, node.bits(22, 16));
+  return before.after(node, source->second);
 }
 
 Mode Program::modeAt(Pos at) const {
   const Block &block = blocks[blockAt(at)];
   Mode mode = block.mode;
-  walk.notable.forEach(block.begin, block.keepsMode ? block.begin : at, [&](Pos each) {
+  if (block.keepsMode)
+    return mode;
+  Pos done = block.begin;
+  walk.notable.forEach(block.begin, at, [&](Pos each) {
     if (code.formAt(each).changesMode)
-      mode = modeAfter({code.instructionAt(each), each}, mode);
+      mode = modeAfter({code.instructionAt(each), each},
+                       modeAfter(std::exchange(done, each), each, mode));
   });
-  return mode;
+  return modeAfter(done, at, mode);
 }
 
 bool Program::findIndirect(const Block &block) const {

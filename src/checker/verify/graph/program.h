@@ -40,13 +40,15 @@ struct ByLocality : llvm::DenseMapInfo<Pos> {
 
 /// What a walk through the code leaves behind, and a graph is built from.
 struct Walk {
-  explicit Walk(Pos size) : starts(size), leaders(size), notable(size), covered(size) {}
+  explicit Walk(Pos size)
+      : starts(size), leaders(size), notable(size), bankSwitches(size), covered(size) {}
   /// Marks an instruction, and the places to which it jumps or returns.
   void add(const Code &code, const Node &node);
 
   Bitmap starts;              ///< Of instructions.
   Bitmap leaders;             ///< Execution may arrive there from elsewhere than the word before.
   Bitmap notable;             ///< See Form::isNotable.
+  Bitmap bankSwitches;        ///< They are too many to be notable.
   Bitmap covered;             ///< Every word of every instruction.
   std::vector<Entry> entries; ///< A place may be listed more than once.
   llvm::MapVector<Pos, Indirect, llvm::DenseMap<Pos, unsigned, ByLocality>> indirect;
@@ -110,6 +112,11 @@ public:
   /// The mode in which the instruction at `at` runs.
   Mode modeAt(Pos at) const;
   Mode modeAfter(const Node &node, Mode before) const;
+  /// After [begin, end), in which nothing but bank switches changes the mode.
+  Mode modeAfter(Pos begin, Pos end, Mode before) const {
+    const Pos last = walk.bankSwitches.previous(begin, end);
+    return last == noPos ? before : before.after(code.instructionAt(last));
+  }
   /// Calls `visit` with each instruction of a block, and the mode in which it runs.
   template <typename Each> void forEachNode(BlockId id, Each visit) const {
     Mode mode = blocks[id].mode;
@@ -203,6 +210,8 @@ private:
   ZeroedArray<uint32_t> blocksBefore; ///< For every 64 words.
   ZeroedArray<uint32_t> firstPredecessor;
   ZeroedArray<BlockId> allPredecessors;
+  bool hasFinalModes = false;
+  mutable llvm::DenseMap<Pos, Bits> sourcesOfSetregs;
   mutable LargeVector<Footprint> footprints;
   mutable std::vector<std::bitset<128>> writtenScalars;
   mutable ZeroedArray<uint32_t> footprintIndex; ///< From 1, for each block.

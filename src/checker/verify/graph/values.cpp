@@ -322,10 +322,10 @@ Possible Values::targetsOf(const Node &jump, const Counterparts *output) {
 Bits Values::bitsFromBlock(Pos at, Register name) const {
   const Block &block = program.blocks[program.blockAt(at)];
   const Pos begin = block.begin;
-  bool isOneBank = !block.mode.banks && !block.mode.unknownBanks;
+  bool isOneBank = !block.mode.banks && !block.mode.unknownBanks &&
+                   program.walk.bankSwitches.next(begin, at) == at;
   for (Pos each = begin; (each = program.walk.notable.next(each, at)) < at; ++each)
-    isOneBank &=
-        program.code[each]->filler != Filler::bankSwitch && !program.code[each].writesMode();
+    isOneBank &= !program.code[each].writesMode();
   while ((at = program.walk.starts.previous(begin, at)) != noPos) {
     const Node node = program.code[at];
     Accesses written = accessesOf(node, {});
