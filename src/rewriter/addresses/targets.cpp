@@ -30,7 +30,7 @@ class Resolver {
 public:
   Resolver(const Text &text, const PcReads &pcReads, Graph &graph)
       : text(text), pcReads(pcReads), graph(graph), origins(graph.transfers.size()),
-        budget(int64_t{text.limit()} * 4 + (1 << 20)) {}
+        callees(graph.blocks.size()), budget(int64_t{text.limit()} * 4 + (1 << 20)) {}
 
   /// Returns whether it found a target that the graph lacked.
   bool findOrigins(unsigned jobs) {
@@ -207,10 +207,11 @@ private:
   }
 
   size_t calleeAt(BlockId entry) {
-    auto [known, added] = callees.try_emplace(entry, order.size());
-    if (added)
+    if (!callees[entry]) {
       order.push_back(summarise(entry));
-    return known->second;
+      callees[entry] = order.size();
+    }
+    return callees[entry] - 1;
   }
 
   Callee summarise(BlockId entry) {
@@ -249,7 +250,7 @@ private:
   Graph &graph;
   std::vector<Origins> origins;
   llvm::DenseMap<BlockId, std::optional<unsigned>> linkRegisters;
-  llvm::DenseMap<BlockId, size_t> callees;
+  ZeroedArray<uint32_t> callees; ///< For each block, an index into `order`, from 1.
   std::vector<Callee> order;
   std::vector<std::optional<ScalarSet>> lostIn; ///< For each call.
   int64_t budget;

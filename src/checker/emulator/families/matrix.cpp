@@ -27,6 +27,23 @@ struct Element {
   }
 };
 
+/// The value of each code of a narrow element, which a product meets many times.
+class Values {
+public:
+  explicit Values(const Element &element) : element(element) {
+    for (uint32_t code = 0; isNarrow() && code < 1U << element.bits(); ++code)
+      table[code] = element.value(code);
+  }
+  double operator[](uint32_t code) const { return isNarrow() ? table[code] : element.value(code); }
+
+  const Element &element;
+
+private:
+  bool isNarrow() const { return element.bits() <= 8; }
+
+  std::array<double, 256> table{};
+};
+
 /// One row of A or column of B. Every product of two elements is exact in a double.
 struct Line {
   std::array<double, maxDepth> values;
@@ -124,15 +141,16 @@ public:
   }
 
   void run() {
+    const Values ofA(shape.a), ofB(shape.b);
     std::array<Line, side> columns;
     for (unsigned n = 0; n < side; ++n)
-      read(columns[n], Role::src1, shape.b, shape.depth, n);
+      read(columns[n], Role::src1, ofB, shape.depth, n);
 
     Lanes result[maxDwords] = {};
     unsigned depth = shape.sparse ? shape.depth / 2 : shape.depth;
     for (unsigned m = 0; m < shape.rows; ++m) {
       Line row, selected;
-      read(row, Role::src0, shape.a, depth, m);
+      read(row, Role::src0, ofA, depth, m);
       for (unsigned n = 0; n < side; ++n) {
         const Line &column = shape.sparse ? select(selected, columns[n], m) : columns[n];
         unsigned lane = n + side * (m / 8 % 2), slot = m % 8 + 8 * (m / side);
@@ -154,8 +172,8 @@ private:
   }
 
   /// Reads row or column `index`. The halves of the wave hold its elements in alternating runs.
-  void read(Line &line, Role role, const Element &element, unsigned depth, unsigned index) {
-    unsigned bits = element.bits(), dwords = depth / 2 * bits / 32;
+  void read(Line &line, Role role, const Values &values, unsigned depth, unsigned index) {
+    unsigned bits = values.element.bits(), dwords = depth / 2 * bits / 32;
     unsigned run = shape.sparse || bits > 8 ? depth / 2 : bits == 8 ? 16 : 32;
     Dwords<maxDwords> words[2] = {};
     for (unsigned word = 0; word < dwords; ++word)
@@ -166,7 +184,7 @@ private:
     for (unsigned first = 0; first < depth; first += run) {
       const uint32_t *ofHalf = words[first / run % 2].data();
       for (unsigned within = 0, slot = first / (2 * run) * run; within < run; ++within, ++slot)
-        line.values[first + within] = element.value(bitsOf(ofHalf, slot * bits, bits));
+        line.values[first + within] = values[bitsOf(ofHalf, slot * bits, bits)];
     }
     for (unsigned k = 0; shape.scaleBlock && k < depth; k += shape.scaleBlock) {
       double factor = scale(role == Role::src0, index, k / shape.scaleBlock);

@@ -151,7 +151,8 @@ private:
 
   void meet(const Node &node, Mode mode) {
     bool isValu = mc::isVectorAlu(node->format), accessesMemory = node->format >= mc::Format::ds;
-    if (!isValu && !accessesMemory && node->filler != Filler::wait)
+    if (!isValu && !(accessesMemory && mode.mayBeExpert) &&
+        node->waits[Counter::vaVdst] >= Running::over)
       return;
     const uint64_t groups = node->filler == Filler::no ? vgprGroupsOf(node, mode) : 0;
     Accesses accesses;

@@ -192,14 +192,14 @@ Term assuming(Term condition, Term term) {
 }
 
 std::string shapeOf(Term left, Term right, bool forSolver) {
-  std::vector<uint32_t> text = {forSolver};
-  llvm::DenseMap<uint32_t, uint32_t> numbers;
+  llvm::SmallVector<uint64_t, 256> text = {forSolver};
+  llvm::SmallDenseMap<uint32_t, uint32_t, 128> numbers;
   auto write = [&](auto &self, Term term) -> void {
     if (term.isConstant())
-      return text.insert(text.end(), {0, term.value()}), void();
+      return text.push_back(term.value());
     auto [known, isNew] = numbers.try_emplace(term.value(), numbers.size());
-    text.insert(text.end(),
-                {1 + (isNew ? 1 + static_cast<uint32_t>(term.op()) : 0), known->second});
+    const uint64_t kind = 1 + (isNew ? 1 + static_cast<uint64_t>(term.op()) : 0);
+    text.push_back(kind << 32 | known->second);
     const bool isInput =
         term.op() <= Op::lane || (forSolver && (term.is(Op::ofWave) || term.is(Op::scalarOfWave)));
     for (unsigned index = 0; isNew && !isInput && index < 4; ++index)
