@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <numeric>
+
 namespace restep::analysis {
 
 Expected<Text> Text::of(const object::CodeObject &object, const isa::Watchlist &watchlist) {
@@ -87,6 +89,10 @@ void Text::findSymbols() {
   std::ranges::sort(symbols, {}, [](const CodeSymbol &symbol) {
     return std::tuple(symbol.begin, symbol.kind, !symbol.isGlobal, symbol.name);
   });
+  symbolsBefore.assign(limit() / pageWords + 2, 0);
+  for (const CodeSymbol &symbol : symbols)
+    ++symbolsBefore[symbol.begin / pageWords + 1];
+  std::partial_sum(symbolsBefore.begin(), symbolsBefore.end(), symbolsBefore.begin());
   functionSymbols.reserve(symbols.size());
   for (const CodeSymbol &symbol : symbols)
     if (symbol.kind != data)
@@ -111,12 +117,18 @@ Pos Text::endOfClause(Pos at) const {
 
 ArrayRef<Event> Text::eventsIn(Pos begin, Pos end) const {
   auto first = std::ranges::lower_bound(events, begin, {}, &Event::at);
-  auto last = std::ranges::lower_bound(first, events.end(), end, {}, &Event::at);
+  // A word has one event at most.
+  auto bound = first + std::min<ptrdiff_t>(events.end() - first, end - std::min(begin, end));
+  auto last = std::ranges::lower_bound(first, bound, end, {}, &Event::at);
   return {std::to_address(first), std::to_address(last)};
 }
 
 ArrayRef<CodeSymbol> Text::symbolsIn(Pos begin, Pos end) const {
-  auto first = std::ranges::lower_bound(symbols, begin, {}, &CodeSymbol::begin), last = first;
+  const size_t page = std::min(begin, limit()) / pageWords;
+  auto first = std::ranges::lower_bound(symbols.begin() + symbolsBefore[page],
+                                        symbols.begin() + symbolsBefore[page + 1], begin, {},
+                                        &CodeSymbol::begin);
+  auto last = first;
   while (last != symbols.end() && last->begin < end)
     ++last;
   return {std::to_address(first), std::to_address(last)};

@@ -113,6 +113,8 @@ private:
   Error findSections();
   void findSymbols();
 
+  static constexpr Pos pageWords = 1024;
+  std::vector<uint32_t> symbolsBefore; ///< For each page. It narrows the search.
   std::vector<std::pair<Pos, const object::Relocation *>> relocations; ///< In the code. Sorted.
   std::vector<std::pair<uint64_t, uint64_t>> pointers;                 ///< Sorted.
 };

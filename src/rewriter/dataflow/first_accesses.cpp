@@ -4,23 +4,25 @@ namespace restep::analysis {
 namespace {
 
 Pos firstAccessIn(const Text &text, const Block &block) {
-  for (Pos at = block.begin; at < block.end && !block.isRun();) {
-    isa::Scanned scanned = isa::scan(text.bytesAt(at), text.limit() - at);
-    if (isa::isVectorMemory(isa::infoOf(scanned.op).family))
+  constexpr unsigned wordsOfAnAccess = 3;
+  for (Pos at = block.begin; at < block.end && !block.isRun(); ++at)
+    if (isa::families.words[text.word(at) >> 23] == wordsOfAnAccess && text.starts[at] &&
+        isa::isVectorMemory(text.decode(at).family()))
       return at;
-    at += scanned.words;
-  }
   return noPos;
 }
 
 } // namespace
 
 void FirstAccesses::find(const Text &text, const Graph &graph) {
+  if (!llvm::is_contained(llvm::map_range(text.events, std::mem_fn(&Event::op)), isa::Op::s_clause))
+    return;
   std::vector<BlockId> pending;
-  llvm::DenseSet<BlockId> seen;
+  std::vector<bool> seen(graph.blocks.size());
   auto reach = [&](BlockId id) {
-    if (seen.insert(id).second)
+    if (!seen[id])
       pending.push_back(id);
+    seen[id] = true;
   };
   for (const CodeSymbol &symbol : text.symbols)
     if (symbol.kind == CodeSymbol::Kind::kernel ||

@@ -1,4 +1,5 @@
-// The instructions that may be a wave's first vector memory operation.
+// The instructions that may be a wave's first vector memory operation. Only clauses care, so an
+// object without any gets none.
 #pragma once
 
 #include "rewriter/cfg/functions.h"

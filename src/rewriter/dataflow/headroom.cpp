@@ -275,13 +275,20 @@ Error Headrooms::declare(std::vector<Resources> &needs, object::ObjectChanges &c
     if (!Resources().cover(needs[function]))
       continue;
     needy.push_back(function);
-    if (unsigned vgprs = needs[function].vgprs;
-        of(function).hasOutsideCaller && vgprs > convention::certainVgprs(ownOf(function).vgprs))
+    if (nodes.empty())
+      findLimits();
+    const Headroom &room = nodes[function].room;
+    const unsigned vgprs = needs[function].vgprs;
+    if (vgprs && room.hasOutsideCaller && vgprs > convention::certainVgprs(ownOf(function).vgprs))
       warnings.push_back(llvm::formatv(
           "{0} now needs {1} VGPRs; a kernel of another object that calls it must declare as many",
           program.placeOf(program.functions.all[function].begin).function, vgprs));
-    if (of(function).isCalledUnproved)
-      for (Resources &those : llvm::drop_begin(throughPointers, granulesOf(function)))
+    // SGPRs cost no wave, so it does not pay to find the kernels that are too small to call it.
+    const bool costsNothing =
+        !vgprs && !needs[function].scratchBytes && !needs[function].stackBytes;
+    if (room.isCalledUnproved)
+      for (Resources &those :
+           llvm::drop_begin(throughPointers, costsNothing ? 0 : granulesOf(function)))
         those.cover(needs[function]);
   }
   propagate(program.functions.callers, needy,
