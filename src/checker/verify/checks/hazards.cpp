@@ -160,7 +160,7 @@ private:
 
   void check(const Node &producer, Mode mode, const Flight &flight) {
     bool reported = false;
-    findCollisions(output, producer, mode, flight, [&](const Node &consumer, Register name) {
+    auto collide = [&](const Node &consumer, Register name) {
       if (reported || (!edited[producer.at] && !edited[consumer.at]))
         return;
       const std::set<Collision> &known = collisionsInInput(producer.at);
@@ -172,7 +172,9 @@ private:
                        alignment.placeOf(edited[consumer.at] ? consumer.at : producer.at),
                        "{0} {1} {2}", findings.quote(consumer), describe(flight.hazard, name),
                        findings.quote(producer));
-    });
+    };
+    findCollisions(output, producer, mode, flight, collide,
+                   edited[producer.at] ? nullptr : &edited);
   }
 
   const Program &input, &output;

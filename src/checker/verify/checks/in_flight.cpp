@@ -37,9 +37,12 @@ struct Age {
 class Search {
 public:
   Search(const Program &program, const Node &producer, Mode mode, const Flight &flight,
-         Collide collide)
+         Collide collide, const Bitmap *consumers)
       : program(program), producer(producer), mayReplay(mode.mayReplay), flight(flight),
-        collide(collide), scalar(producer->format == Format::smem) {
+        collide(collide),
+        // Any write of a source spares the later ones.
+        consumers(flight.hazard == Hazard::replaySource ? nullptr : consumers),
+        scalar(producer->format == Format::smem) {
     for (const Access &access : flight.registers) {
       groups |= vgprGroupsOf(access);
       hasScalars |= !access.isVector();
@@ -47,25 +50,27 @@ public:
   }
 
   void run(Mode mode) {
-    pass(program.blockAt(producer.at), producer, program.modeAfter(producer, mode), {});
+    pass(program.blockAt(producer.at), producer.next, program.modeAfter(producer, mode), {});
     while (!pending.empty()) {
       auto [id, age] = pending.pop_back_val();
-      pass(id, {{}, noPos, program.blocks[id].begin}, program.blocks[id].mode, age);
+      pass(id, program.blocks[id].begin, program.blocks[id].mode, age);
     }
   }
 
 private:
-  /// Goes on behind `node`, to the end of its block.
-  void pass(BlockId id, Node node, Mode mode, Age age) {
+  /// Goes on from `at` to the end of its block.
+  void pass(BlockId id, Pos at, Mode mode, Age age) {
     const Block &block = program.blocks[id];
-    while (node.next <= block.last) {
-      node = program.code[node.next];
-      if (endsBefore(*node.form, age))
+    while (at <= block.last) {
+      const Form &form = program.code.formAt(at);
+      if (endsBefore(form, age))
         return;
-      reportCollisions(node, mode, age);
-      if (!passes(*node.form, age))
+      if (!consumers || (*consumers)[at])
+        reportCollisions(program.code[at], mode, age);
+      if (!passes(form, age))
         return;
-      mode = node->changesMode ? program.modeAfter(node, mode) : mode;
+      mode = form.changesMode ? program.modeAfter(program.code[at], mode) : mode;
+      at += form.words;
     }
     auto arrive = [&](BlockId next) {
       auto [known, isNew] = atBlocks.try_emplace(next, age);
@@ -79,7 +84,7 @@ private:
     } else if (!program.forEachFollower(id, arrive) && flight.hazard == Hazard::pendingLoad) {
       for (const Access &access : flight.registers)
         for (unsigned name = access.first; name < access.end(); ++name)
-          collide(node, name);
+          collide(program.code[block.last], name);
     }
   }
 
@@ -176,6 +181,8 @@ private:
   bool mayReplay;
   const Flight &flight;
   Collide collide;
+  const Bitmap *consumers;
+
   bool scalar, hasScalars = false;
   uint64_t groups = 0;
   llvm::SmallVector<std::pair<BlockId, Age>, 8> pending;
@@ -224,8 +231,8 @@ llvm::SmallVector<Flight, 3> flightsOf(const Node &node, Mode mode) {
 }
 
 void findCollisions(const Program &program, const Node &producer, Mode mode, const Flight &flight,
-                    Collide collide) {
-  Search(program, producer, mode, flight, collide).run(mode);
+                    Collide collide, const Bitmap *consumers) {
+  Search(program, producer, mode, flight, collide, consumers).run(mode);
 }
 
 } // namespace restep::verify

@@ -29,7 +29,8 @@ llvm::SmallVector<Flight, 3> flightsOf(const Node &node, Mode mode);
 /// bank switch runs into no one register, and gives registerCount. Code behind a pointer is taken
 /// to start with waits for all but loads that it cannot know of, so the jump there runs into those.
 using Collide = llvm::function_ref<void(const Node &consumer, Register name)>;
+/// With `consumers`, it may leave out collisions with other instructions.
 void findCollisions(const Program &program, const Node &producer, Mode mode, const Flight &flight,
-                    Collide collide);
+                    Collide collide, const Bitmap *consumers = nullptr);
 
 } // namespace restep::verify

@@ -44,16 +44,17 @@ bool isFactor(const Node &node, const Access &access) {
 
 struct Producer {
   Pos at;
-  Gap gap;
   Accesses operands;
-  uint64_t groups, resultGroups;
 };
 
 struct Running {
   /// The counter of VALU results holds no more than this.
   static constexpr uint8_t over = 15;
 
+  uint64_t groups, resultGroups;
   uint32_t producer;
+  Gap gap;
+
   uint8_t slots = 0; ///< VALU instructions since it, or `over`.
   /// What later matrix instructions add to va_vdst, or `over` once memory operations are safe.
   /// Other VALU instructions may finish first, and so show nothing.
@@ -120,9 +121,11 @@ private:
     for (Running each : running) {
       auto [known, isNew] = atBlocks.try_emplace({id, each.producer}, each);
       Running &old = known->second;
-      if (isNew || each.slots < old.slots || each.younger < old.younger)
-        news.push_back(old = {each.producer, std::min(each.slots, old.slots),
-                              std::min(each.younger, old.younger)});
+      if (!isNew && each.slots >= old.slots && each.younger >= old.younger)
+        continue;
+      old.slots = std::min(each.slots, old.slots);
+      old.younger = std::min(each.younger, old.younger);
+      news.push_back(old);
     }
     if (!news.empty())
       pending.emplace_back(id, std::move(news));
@@ -133,20 +136,20 @@ private:
     bool finishesLate;
   };
   const Timing &timingOf(const Form &form) {
-    auto [known, isNew] = timings.try_emplace(form.sample.opcode << 1 | hasEightBitInput(form));
+    auto [known, isNew] = timings.try_emplace(&form);
     return isNew ? known->second = {gapAfter(form), finishesLate(form)} : known->second;
   }
 
   void start(const Node &node, Mode mode) {
     Accesses operands = accessesOf(node, mode);
     llvm::erase_if(operands, [](const Access &access) { return !access.isVector(); });
-    running.push_back({static_cast<uint32_t>(producers.size()), 0,
-                       timingOf(*node.form).finishesLate ? uint8_t{0} : Running::over});
     uint64_t results = 0;
     for (const Access &access : operands)
       results |= access.written ? vgprGroupsOf(access) : 0;
-    producers.push_back({node.at, timingOf(*node.form).gap, std::move(operands),
-                         vgprGroupsOf(node, mode), results});
+    const Timing &timing = timingOf(*node.form);
+    running.push_back({vgprGroupsOf(node, mode), results, static_cast<uint32_t>(producers.size()),
+                       timing.gap, 0, timing.finishesLate ? uint8_t{0} : Running::over});
+    producers.push_back({node.at, std::move(operands)});
   }
 
   void meet(const Node &node, Mode mode) {
@@ -154,52 +157,64 @@ private:
     if (!isValu && !(accessesMemory && mode.mayBeExpert) &&
         node->waits[Counter::vaVdst] >= Running::over)
       return;
-    const uint64_t groups = node->filler == Filler::no ? vgprGroupsOf(node, mode) : 0;
-    Accesses accesses;
     // A scale prefix counts as an instruction of its own.
-    unsigned counted = node->isMatrix && timingOf(*node.form).gap.beforeValu ? node->words / 2 : 0;
-    llvm::erase_if(running, [&](Running &each) {
-      const Producer &producer = producers[each.producer];
-      auto conflicts = [&](auto depends) {
-        if (!(groups & (node->isMatrix ? producer.resultGroups : producer.groups)))
-          return false;
-        if (accesses.empty())
-          accesses = accessesOf(node, mode);
-        for (const Access &later : accesses)
-          for (const Access &earlier : producer.operands)
-            if (later.overlaps(earlier) && depends(earlier, later))
-              return true;
-        return false;
-      };
-      unsigned needed = node->isMatrix ? producer.gap.beforeMatrix : producer.gap.beforeValu;
-      if (isValu && each.slots < needed &&
-          conflicts([&](const Access &earlier, const Access &later) {
-            if (earlier.role == Role::scaleA || earlier.role == Role::scaleB)
-              return false;
-            return node->isMatrix ? earlier.written && isFactor(node, later)
-                                  : earlier.written || later.written;
-          })) {
-        report(Rule::wmmaSpacing, producer,
-               llvm::formatv("{0} depends on it after {1} VALU instructions, but A0 needs {2}",
-                             findings.quote(node), unsigned{each.slots}, needed));
-        each.slots = Running::over;
-      }
-      if (accessesMemory && each.younger < Running::over && mode.mayBeExpert &&
-          conflicts([&](const Access &earlier, const Access &later) {
-            // A load writes no sooner than a VALU instruction in its place would.
-            return earlier.written || (later.written && each.slots < producer.gap.beforeValu);
-          })) {
-        report(Rule::wmmaCompletion, producer,
-               findings.quote(node) + " depends on it, and no wait for va_vdst covers it");
-        each.younger = Running::over;
+    const unsigned counted =
+        node->isMatrix && timingOf(*node.form).gap.beforeValu ? node->words / 2 : 0;
+    const uint64_t groups = node->filler == Filler::no ? vgprGroupsOf(node, mode) : 0;
+    const uint8_t left = node->waits[Counter::vaVdst];
+    Running *kept = running.begin();
+    for (Running each : running) {
+      if (groups & (node->isMatrix ? each.resultGroups : each.groups)) {
+        if (isValu && each.slots < (node->isMatrix ? each.gap.beforeMatrix : each.gap.beforeValu))
+          checkGap(each, node, mode);
+        if (accessesMemory && each.younger < Running::over && mode.mayBeExpert)
+          checkCompletion(each, node, mode);
       }
       each.slots = std::min<uint8_t>(each.slots + isValu, Running::over);
-      each.younger = node->waits[Counter::vaVdst] <= each.younger
+      each.younger = left <= each.younger
                          ? Running::over
                          : std::min<uint8_t>(each.younger + counted, Running::over);
-      return each.younger == Running::over &&
-             each.slots >= std::max(producer.gap.beforeMatrix, producer.gap.beforeValu);
-    });
+      *kept = each;
+      kept += each.younger < Running::over ||
+              each.slots < std::max(each.gap.beforeMatrix, each.gap.beforeValu);
+    }
+    running.truncate(kept - running.begin());
+  }
+
+  bool conflict(const Running &earlier, const Node &later, Mode mode, auto depends) const {
+    for (const Access &access : accessesOf(later, mode))
+      for (const Access &operand : producers[earlier.producer].operands)
+        if (access.overlaps(operand) && depends(operand, access))
+          return true;
+    return false;
+  }
+
+  [[gnu::noinline]] void checkGap(Running &each, const Node &node, Mode mode) {
+    auto depends = [&](const Access &earlier, const Access &later) {
+      if (earlier.role == Role::scaleA || earlier.role == Role::scaleB)
+        return false;
+      return node->isMatrix ? earlier.written && isFactor(node, later)
+                            : earlier.written || later.written;
+    };
+    if (!conflict(each, node, mode, depends))
+      return;
+    const unsigned needed = node->isMatrix ? each.gap.beforeMatrix : each.gap.beforeValu;
+    report(Rule::wmmaSpacing, producers[each.producer],
+           llvm::formatv("{0} depends on it after {1} VALU instructions, but A0 needs {2}",
+                         findings.quote(node), unsigned{each.slots}, needed));
+    each.slots = Running::over;
+  }
+
+  [[gnu::noinline]] void checkCompletion(Running &each, const Node &node, Mode mode) {
+    // A load writes no sooner than a VALU instruction in its place would.
+    auto depends = [&](const Access &earlier, const Access &later) {
+      return earlier.written || (later.written && each.slots < each.gap.beforeValu);
+    };
+    if (!conflict(each, node, mode, depends))
+      return;
+    report(Rule::wmmaCompletion, producers[each.producer],
+           findings.quote(node) + " depends on it, and no wait for va_vdst covers it");
+    each.younger = Running::over;
   }
 
   void report(Rule rule, const Producer &producer, std::string cause) {
@@ -214,7 +229,7 @@ private:
   rules::RuleSet skipped;
   std::vector<Producer> producers;
   Runners running;
-  llvm::SmallDenseMap<unsigned, Timing, 16> timings;
+  llvm::SmallDenseMap<const Form *, Timing, 16> timings;
   std::vector<std::pair<BlockId, Runners>> pending;
   llvm::DenseMap<std::pair<BlockId, uint32_t>, Running> atBlocks;
 };
