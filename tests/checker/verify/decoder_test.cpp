@@ -140,8 +140,12 @@ TEST(FormKeys, AreEqualOnlyForOneFormAndShape) {
   unsigned equal = 0;
   for (unsigned count = 0; count < 1'000'000; ++count) {
     Words words;
-    for (uint32_t &word : words)
-      word = count % 2 ? random() : random() | random() | random();
+    // Many of them are dense with ones, as the codes of literals and special registers are.
+    for (uint32_t &word : words) {
+      word = random();
+      for (unsigned more = count % 2 * 2; more; --more)
+        word |= random();
+    }
     words[0] ^= count << 23;
     Words other = words;
     for (unsigned flips = 1 + count % 3; flips; --flips)
