@@ -271,25 +271,44 @@ struct Decoder::Llvm {
     return empty > (name.starts_with("V_CMP") && name.contains("dpp") ? 1U : 0U);
   }
 
-  bool disassemble(const Words &original, Shape shape, llvm::MCInst &inst) const {
-    if (shape.format == Format::invalid || crashesLlvm(original, shape.format))
-      return false;
-    auto accepts = [&](const Words &words) {
+  bool accepts(const Words &words, Shape shape, llvm::MCInst &inst) const {
+    auto asWritten = [&](const Words &spelling) {
       uint64_t size = 0;
       // LLVM can crash if it wants a literal and finds no bytes left, so it gets room for one.
-      std::array<uint8_t, sizeof words + sizeof(uint64_t)> padded{};
-      std::memcpy(padded.data(), words.data(), shape.size);
+      std::array<uint8_t, sizeof spelling + sizeof(uint64_t)> padded{};
+      std::memcpy(padded.data(), spelling.data(), shape.size);
       Bytes bytes(padded.data(), shape.size + sizeof(uint64_t));
       inst.clear();
       return disassembler->getInstruction(inst, size, bytes, 0, llvm::nulls()) &&
              size == shape.size && !lacksRegister(inst);
     };
+    return asWritten(words) || asWritten(withScratchBaseLo(words, shape.format));
+  }
+
+  /// LLVM 22.1.0 wants zero in a source field without an operand, where other assemblers leave
+  /// other values. Such a field is told from one with a malformed operand by taking s0 but not s8.
+  bool acceptsWithoutUnusedSources(const Words &words, Shape shape, llvm::MCInst &inst) const {
+    if (shape.format != Format::vop3 && shape.format != Format::vop3p)
+      return false;
+    for (unsigned used : {2, 1, 0}) {
+      Words cleared = withSourcesFrom(words, used, 0);
+      llvm::MCInst unwanted;
+      if (accepts(cleared, shape, inst))
+        return !accepts(withSourcesFrom(withSourcesFrom(words, used, 8), used + 1, 0), shape,
+                        unwanted);
+    }
+    return false;
+  }
+
+  bool disassemble(const Words &original, Shape shape, llvm::MCInst &inst) const {
+    if (shape.format == Format::invalid || crashesLlvm(original, shape.format))
+      return false;
     Words words = normalised(original, shape.format);
     constexpr uint32_t standIn = 0x1234;
     std::optional<unsigned> hidden = misreadConstantOf(words, shape.format);
     if (hidden)
       words[*hidden] = standIn;
-    if (!accepts(words) && !accepts(withScratchBaseLo(words, shape.format)))
+    if (!accepts(words, shape, inst) && !acceptsWithoutUnusedSources(words, shape, inst))
       return false;
     for (llvm::MCOperand &operand : inst)
       if (hidden && operand.isImm() && operand.getImm() == standIn)

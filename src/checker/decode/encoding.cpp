@@ -284,6 +284,12 @@ Words withScratchBaseLo(Words words, Format format) {
   return words;
 }
 
+Words withSourcesFrom(Words words, unsigned first, unsigned code) {
+  for (SourceField source : sourceFields(Format::vop3).drop_front(first))
+    setField(words[source.word], source.high, source.low, code);
+  return words;
+}
+
 std::optional<unsigned> sourceCode(const Instruction &instruction, Role role, unsigned part) {
   for (SourceField source : sourceFields(instruction.format))
     if (source.role == role && source.part == part)

@@ -33,6 +33,9 @@ Words normalised(Words words, Format format);
 /// `words` with `src_flat_scratch_base_lo` for `_hi`, which LLVM rejects as a 64-bit source.
 Words withScratchBaseLo(Words words, Format format);
 
+/// `words` of a VOP3 or VOP3P with `code` in each source field from number `first` on.
+Words withSourcesFrom(Words words, unsigned first, unsigned code);
+
 /// The operand code in a source field, if the format has that field and it can hold a constant.
 std::optional<unsigned> sourceCode(const Instruction &instruction, Role role, unsigned part);
 

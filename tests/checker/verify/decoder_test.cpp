@@ -68,6 +68,26 @@ TEST(Decoder, ReadsEncodingsThatLlvmRejects) {
             "s_mov_b64 s[0:1], src_flat_scratch_base_hi");
 }
 
+TEST(Decoder, IgnoresSourceFieldsWithoutAnOperand) {
+  const std::tuple<uint32_t, uint32_t, unsigned, const char *> cases[] = {
+      {0xCC284082, 0x1802B582, 2, "v_pk_mul_f32 v[130:131], v[130:131], v[90:91]"},
+      {0xD5030000, 0x00020501, 2, "v_add_f32_e64 v0, v1, v2"},
+      {0xD52B0000, 0x00020501, 2, "v_fmac_f32_e64 v0, v1, v2"},
+      {0xD5AA0040, 0x00000101, 1, "v_rcp_f32_e64 v64, v1"},
+      {0xD5800000, 0x00000000, 0, "v_nop"},
+  };
+  Decoder decoder;
+  for (auto [first, second, used, text] : cases)
+    for (unsigned filler : {0, 8, 0x80, 0x100}) {
+      Words words = withSourcesFrom({first, second}, used, filler);
+      std::optional<Instruction> instruction = decoder.decode(bytesOf({words[0], words[1]}));
+      ASSERT_TRUE(instruction) << text << filler;
+      EXPECT_EQ(decoder.text(instruction.value_or(Instruction())), text);
+    }
+  // The third source of v_fma_f32 is an operand, and 209 is a reserved code.
+  EXPECT_FALSE(decoder.decode(bytesOf({0xD6130000, 0x00020501 | 209 << 18})));
+}
+
 TEST(Decoder, TakesAnyBytes) {
   Decoder decoder;
   EXPECT_FALSE(decoder.decode(bytesOf({0xBE804FFF, 0})));
