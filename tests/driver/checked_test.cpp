@@ -64,6 +64,43 @@ TEST_F(Rewrite, WritesAnUndecidedOutputOnlyWithAWarning) {
   expect(1, "test -e strict.co");
 }
 
+// From version 23 on, clang gives every function an entry in .eh_frame.
+TEST_F(Rewrite, IsNotHeldBackByAnUnwindTable) {
+  // A distance of 64 words between two rows takes a byte more than one of 63. Nine such bytes
+  // exceed an entry's padding.
+  for (unsigned words : {10, 63}) {
+    std::string body = ".set fillers, " + std::to_string(words - 2) + R"(
+      .cfi_startproc
+      .cfi_def_cfa 64, 0
+      .rept 9
+        ds_load_2addr_b32 v[2:3], v0 offset0:2 offset1:1
+        .fill fillers, 4, 0xbf800000
+        .cfi_adjust_cfa_offset 16
+      .endr
+      s_wait_dscnt 0
+      .cfi_endproc)";
+    // The table comes first, so that other sections get new numbers when it is dropped.
+    std::string source = ".section .eh_frame,\"a\"\n" + kernelSource(body, swapShape) +
+                         ".data\n .quad k\n" + metadataSource({swapShape});
+    for (const ByteVector &input : {assemble(source, {"--eh-frame-hdr"}), assembleObject(source)}) {
+      write("in.co", input);
+      EXPECT_EQ(levelOf("--verify --layout preserve"), R"("full")");
+      std::string said =
+          expect(0, "restep rewrite in.co -o out.co --verify --layout relocate 2>&1");
+      EXPECT_EQ(StringRef(said).contains("dropped .eh_frame"), words == 63) << said;
+    }
+  }
+}
+
+TEST_F(Rewrite, IsHeldBackIfAVariableInAnUnwindTableWouldChange) {
+  write("in.co", assembleKernel(swapBody, swapShape, R"(
+    .section .eh_frame,"a"
+    .type secret,@object
+    secret: .long 8, 0, 7)"));
+  EXPECT_THAT(expect(1, "restep rewrite in.co -o out.co --layout relocate 2>&1"),
+              HasSubstr("of .eh_frame changed"));
+}
+
 TEST_F(Rewrite, PrintsAFunctionAfterAStageAndTimesEach) {
   const std::string command = "restep rewrite in.co -o out.co 2>&1 >/dev/null ";
   EXPECT_THAT(expect(0, command + "--print-after find-sites"),

@@ -107,7 +107,7 @@ void followDebugInformation(Draft &draft, const AddressMap &map,
     StringRef name = section.name;
     if (section.type != llvm::ELF::SHT_PROGBITS || section.isCode())
       continue;
-    if (name == ".eh_frame" || name == ".eh_frame_hdr")
+    if (section.isUnwindTable())
       loadedFrames.push_back(&section);
     else if (section.isAllocated())
       continue;

@@ -340,6 +340,10 @@ bool Section::isCode() const {
   return isAllocated() && (flags & SHF_EXECINSTR) && type != SHT_NOBITS;
 }
 
+bool Section::isUnwindTable() const {
+  return (name == ".eh_frame" || name == ".eh_frame_hdr") && !isCode();
+}
+
 bool isRelocationTable(uint32_t type) {
   return type == SHT_RELA || type == SHT_REL || type == SHT_RELR || type == SHT_CREL ||
          type == SHT_ANDROID_REL || type == SHT_ANDROID_RELA || type == SHT_ANDROID_RELR;

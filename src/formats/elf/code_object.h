@@ -17,6 +17,9 @@ struct Section {
   bool isAllocated() const;
   /// Allocated, executable and present in the file.
   bool isCode() const;
+  /// Call frame information that is loaded. A GPU has no exceptions, so only debuggers read it.
+  bool isUnwindTable() const;
+
   uint64_t end() const { return address + size; }
   bool contains(uint64_t at) const { return at - address < size; }
 };

@@ -64,7 +64,7 @@ bool hasOffsetsToCode(const Text &text) {
     entryFields.insert(kernel.descriptorAddress + offsetof(object::Descriptor, entryOffset));
   return llvm::any_of(object.relocations, [&](const object::Relocation &relocation) {
     const object::Section *home = object.sectionAt(relocation.address);
-    return home && !home->isCode() && home->name != ".eh_frame" && relocation.symbol &&
+    return home && !home->isCode() && !home->isUnwindTable() && relocation.symbol &&
            text.wordHolding(relocation.symbol->address) != noPos && !absoluteTargetOf(relocation) &&
            !entryFields.contains(relocation.address);
   });

@@ -289,6 +289,24 @@ TEST(Verify, AddressesFollowTheCodeButNotTheData) {
   EXPECT_THAT(reportOf(input, assembleObject(sourceOf(moved, {}))), HasSubstr("the address in s4"));
 }
 
+TEST(Verify, WhatAFarJumpLeavesIsDeadAtTheReturnOfAnUncalledFunction) {
+  auto program = [](const std::string &growth) {
+    return "--- .type outer,@function\n outer: " + growth + R"(
+      s_call_i64 s[30:31], inner
+      scratch_load_b32 v1, off, s20
+      s_endpgm
+      .type inner,@function
+      inner: s_get_pc_i64 s[20:21]
+      base: s_add_co_u32 s20, s20, far - base
+      s_add_co_ci_u32 s21, s21, 0
+      s_set_pc_i64 s[20:21]
+      far: s_set_pc_i64 s[30:31]
+    )";
+  };
+  Rewrite rewrite(program(""), program("s_nop 0"));
+  EXPECT_THAT(rewrite.with("far: ", "far: scratch_store_b32 off, v1, s20\n"), StartsWith("differ"));
+}
+
 /// A replacement that borrows s[20:21], and keeps them in v7 meanwhile.
 const std::string parking = R"(
   v_writelane_b32 v7, s20, 0

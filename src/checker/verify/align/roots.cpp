@@ -24,13 +24,15 @@ bool mayMove(const object::Section *section) {
   return section && (section->type == SHT_NOTE || section->type == SHT_DYNAMIC);
 }
 
-/// The ones that Code has not already applied.
+/// The ones that Code has not already applied, and that are not the linker's for an unwind table.
 std::vector<const Relocation *> openRelocations(const Program &program) {
   std::vector<const Relocation *> open;
-  for (const Relocation &relocation : program.object.relocations)
+  for (const Relocation &relocation : program.object.relocations) {
+    const object::Section *home = program.object.sectionAt(relocation.address);
     if (!program.object.relocatable || !isPcRelative(relocation) ||
-        !program.code.contains(relocation.address))
+        !(program.code.contains(relocation.address) || (home && home->isUnwindTable())))
       open.push_back(&relocation);
+  }
   return open;
 }
 
@@ -81,14 +83,15 @@ void Roots::compareSymbol(const Symbol &before, const Symbol &after) {
   auto defined = [](const Symbol &symbol) {
     return symbol.section != SHN_UNDEF && symbol.section < SHN_LORESERVE;
   };
+  const object::Section *section =
+      defined(before) ? &input.object.sections[before.section] : nullptr;
   // Debug information may be dropped.
-  if (defined(before) && !input.object.sections[before.section].isAllocated())
+  if (section &&
+      (!section->isAllocated() || (section->isUnwindTable() && before.type != STT_OBJECT)))
     return;
   if (before.type != after.type || before.binding != after.binding ||
       before.visibility != after.visibility || defined(before) != defined(after))
     return void(findings.differs(Check::address, {}, "symbol {0} is of another kind", before.name));
-  const object::Section *section =
-      defined(before) ? &input.object.sections[before.section] : nullptr;
   if (!section || !section->isCode()) {
     if ((before.address != after.address || before.size != after.size) && !mayMove(section))
       findings.differs(Check::address, {}, "symbol {0} changed its value or size", before.name);

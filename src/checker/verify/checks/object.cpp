@@ -135,6 +135,18 @@ bool namesRestep(const object::Note &note) {
   return asText(note.header).contains_insensitive("restep");
 }
 
+/// Whether no kernel can read the section, so that it may change or go: it is not loaded, or it is
+/// an unwind table that holds no variable.
+bool isForDebuggers(const CodeObject &object, const Section &section) {
+  if (!section.isUnwindTable())
+    return !section.isAllocated();
+  auto isVariableInIt = [&](const object::Symbol &symbol) {
+    return symbol.type == STT_OBJECT && symbol.section == object.indexOf(section);
+  };
+  return llvm::none_of(object.symbols, isVariableInIt) &&
+         llvm::none_of(object.dynamicSymbols, isVariableInIt);
+}
+
 class ObjectChecker {
 public:
   explicit ObjectChecker(Comparison &comparison)
@@ -158,7 +170,7 @@ public:
       if (found != unmatched.end() && found->first == section.name) {
         compareSection(section, *found->second);
         unmatched.erase(found);
-      } else if (section.isAllocated()) {
+      } else if (!isForDebuggers(before, section)) {
         findings.differs(Check::data, {}, "section {0} is missing", section.name);
       }
     }
@@ -177,7 +189,8 @@ private:
       compareNotes(was, is);
     else if (was.type == SHT_DYNAMIC)
       compareDynamicTags(was, is);
-    else if (was.isAllocated() && !was.isCode() && was.type != SHT_DYNSYM && was.type != SHT_RELA)
+    else if (!isForDebuggers(before, was) && !was.isCode() && was.type != SHT_DYNSYM &&
+             was.type != SHT_RELA)
       compareData(was, is);
   }
 

@@ -36,13 +36,21 @@ void apply(const object::Relocation &relocation, uint8_t *place) {
 } // namespace
 
 void adoptAddresses(object::CodeObject &output, const object::CodeObject &input) {
-  auto shift = [&](const object::Section *section) -> uint64_t {
-    size_t index = section - output.sections.data();
+  // Sections keep their names and order, but some may be dropped or added.
+  std::multimap<StringRef, uint64_t> unmatched;
+  for (const object::Section &section : input.sections)
+    unmatched.emplace(section.name, section.address);
+  std::vector<uint64_t> shifts;
+  for (const object::Section &section : output.sections) {
     constexpr uint64_t addedSections = uint64_t{1} << 56;
-    if (!section->isAllocated())
-      return 0;
-    return index < input.sections.size() ? input.sections[index].address - section->address
-                                         : addedSections;
+    uint64_t distance = addedSections;
+    if (auto old = unmatched.lower_bound(section.name);
+        old != unmatched.end() && old->first == section.name)
+      distance = unmatched.extract(old).mapped() - section.address;
+    shifts.push_back(section.isAllocated() ? distance : 0);
+  }
+  auto shift = [&](const object::Section *section) {
+    return shifts[section - output.sections.data()];
   };
   for (object::Symbol &symbol : output.symbols)
     if (symbol.section < output.sections.size())
@@ -85,7 +93,7 @@ bool isInOffsetTable(const object::CodeObject &object, const object::Relocation 
       !targetOf(relocation))
     return false;
   const object::Section *home = object.sectionAt(relocation.address);
-  return home && !home->isCode() && home->name != ".eh_frame" &&
+  return home && !home->isCode() && !home->isUnwindTable() &&
          object.sections[relocation.symbol->section].isCode();
 }
 

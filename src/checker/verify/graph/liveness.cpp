@@ -235,8 +235,7 @@ private:
     const Function &function = program.functions[index];
     bool isTemporary = isTemporaryIn(function);
     // No SGPR carries a result, so a caller that hands on what is left in one takes it for junk.
-    if (function.keepsConvention && function.mayRun && interest == Interest::codeAddress &&
-        name < returnAddress)
+    if (function.keepsConvention && interest == Interest::codeAddress && name < returnAddress)
       return {};
     if (function.keepsConvention && interest < Interest::address) {
       // A caller that can see the function keeps values in what it does not write.
