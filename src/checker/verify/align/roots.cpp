@@ -24,13 +24,13 @@ bool mayMove(const object::Section *section) {
   return section && (section->type == SHT_NOTE || section->type == SHT_DYNAMIC);
 }
 
-/// The ones that Code has not already applied, and that are not the linker's for an unwind table.
+/// The ones that matter, and that Code has not already applied.
 std::vector<const Relocation *> openRelocations(const Program &program) {
   std::vector<const Relocation *> open;
   for (const Relocation &relocation : program.object.relocations) {
-    const object::Section *home = program.object.sectionAt(relocation.address);
-    if (!program.object.relocatable || !isPcRelative(relocation) ||
-        !(program.code.contains(relocation.address) || (home && home->isUnwindTable())))
+    bool isApplied = program.object.relocatable && isPcRelative(relocation) &&
+                     program.code.contains(relocation.address);
+    if (!isApplied && !describesFrame(program.object, relocation))
       open.push_back(&relocation);
   }
   return open;

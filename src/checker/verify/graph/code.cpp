@@ -88,6 +88,13 @@ std::optional<uint64_t> targetOf(const object::Relocation &relocation) {
   return symbol->address + (usesGot(relocation) ? 0 : relocation.addend);
 }
 
+bool describesFrame(const object::CodeObject &object, const object::Relocation &relocation) {
+  if (!object.relocatable || !isPcRelative(relocation))
+    return false;
+  const object::Section *home = object.sectionAt(relocation.address);
+  return home && home->isUnwindTable();
+}
+
 bool isInOffsetTable(const object::CodeObject &object, const object::Relocation &relocation) {
   if (!object.relocatable || !isPcRelative(relocation) || usesGot(relocation) ||
       !targetOf(relocation))

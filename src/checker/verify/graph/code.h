@@ -22,6 +22,8 @@ bool isPcRelative(const object::Relocation &relocation);
 /// The address that a relocation refers to, if it lies in this object.
 std::optional<uint64_t> targetOf(const object::Relocation &relocation);
 
+/// Whether it tells an unwind table where a function lies, which gives no code a pointer to it.
+bool describesFrame(const object::CodeObject &object, const object::Relocation &relocation);
 /// Whether it fills in a table of offsets to code. Its target then lies past a function's entry, by
 /// the slot's distance from the start of the table.
 bool isInOffsetTable(const object::CodeObject &object, const object::Relocation &relocation);

@@ -145,7 +145,7 @@ private:
       program.callsOutside |=
           named && named->section == SHN_UNDEF && !named->name.empty() && named->type != STT_OBJECT;
       // What is applied to the code is found as a value. So is an entry, through its descriptor.
-      if (!target ||
+      if (!target || describesFrame(object, relocation) ||
           (isPcRelative(relocation) && !usesGot(relocation) &&
            (code.contains(relocation.address) || entryFields.contains(relocation.address))))
         continue;
