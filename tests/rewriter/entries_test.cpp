@@ -31,13 +31,17 @@ std::string callThroughTable(unsigned index) {
 
 const std::string table = ".rodata\n .p2align 2\n table: .long f - table, g - table, h - table\n";
 
+const std::string prologue = "s_wait_loadcnt_dscnt 0\n s_wait_kmcnt 0\n";
+const std::string needsAVgpr = "s_mov_b32 m0, 0\n ds_store_addtid_b32 v1\n";
+
 void expectSameStrippedOrNot(Case test) {
   test.options.layout = Layout::relocate;
   test.shape.ldsBytes = 320 * 1024;
   std::string source =
       kernelSource(test.body, test.shape) + test.after + metadataSource({test.shape});
   expectSameObject(assemble(source), test);
-  expectSameObject(assemble(source, {"--strip-all"}), test);
+  for (const char *stripping : {"--strip-all", "--discard-all"})
+    expectSameObject(assemble(source, {stripping}), test);
 
   ByteVector unlinked = assembleObject(source);
   ByteVector output = must(rewrite::rewriteObject(unlinked, test.options)).output->toBytes();
@@ -58,7 +62,6 @@ TEST(Entries, ATableOfOffsetsStillLeadsToItsFunctions) {
 }
 
 TEST(Entries, AFunctionThatIsAlsoJumpedToStaysInItsTable) {
-  const std::string prologue = "s_wait_loadcnt_dscnt 0\n s_wait_kmcnt 0\n";
   expectSameStrippedOrNot(
       {callThroughTable(0) + callThroughTable(1) + callThroughTable(2) + keepResults,
        {},
@@ -67,8 +70,43 @@ TEST(Entries, AFunctionThatIsAlsoJumpedToStaysInItsTable) {
            adder("h", 300, "s_cbranch_execz h\n") + table});
 }
 
+TEST(Entries, NoOpsBeforeAFunctionMayBePaddingOrItsStart) {
+  const std::string calls = callThroughTable(0) + callThroughTable(1) + callThroughTable(2);
+  for (const std::string &start : {prologue, std::string(), std::string("s_nop 0\n s_nop 0\n")}) {
+
+    std::string functions;
+    for (const char *name : {"f", "g", "h"})
+      functions += ".p2align 7\n" + function(name, start + ".rept 12\n" + growingSite + ".endr\n" +
+                                                       "v_lshl_add_u32 v5, v5, 1, v2\n"
+                                                       "s_set_pc_i64 s[30:31]");
+    expectSameStrippedOrNot({calls + keepResults, {}, functions + table});
+  }
+}
+
+TEST(Entries, AFunctionTooLargeForItsOnlyKernelKeepsItsRegisters) {
+  std::string body;
+  for (unsigned index = 2; index < 70; ++index)
+    body += formatv("v_add_nc_u32 v1, v1, v{0}\n", index);
+  // The kernel only looks at the address.
+  expectSameInBothLayouts({addressOf("f", 4) + "v_mov_b32 v6, s4\n" + keepResults,
+                           {.vgprs = 16},
+                           function("f", needsAVgpr + body + "s_set_pc_i64 s[30:31]")});
+}
+
+TEST(Entries, AnUnknownBankDoesNotMakeAFunctionTooLargeToCall) {
+  const std::string eitherBank = R"(
+    s_cbranch_execnz 1f
+    s_set_vgpr_msb 0x40
+    1: v_mov_b32 v3, 0
+    s_set_vgpr_msb 0
+  )";
+  expectSameInBothLayouts(
+      {callThroughTable(1) + keepVgprs(1, 48),
+       {.vgprs = 48},
+       adder("f", 1) + adder("g", 20, eitherBank + needsAVgpr) + adder("h", 300) + table});
+}
+
 TEST(Entries, ATableOfPointersGoesOnPastANull) {
-  const std::string needsAVgpr = "s_mov_b32 m0, 0\n ds_store_addtid_b32 v1\n";
   Outcomes outcomes =
       expectSame({addressOf("table", 6) + "s_mov_b32 s8, 16\n s_load_b64 s[4:5], s[6:7], s8\n" +
                       "s_wait_kmcnt 0\n" + call + keepVgprs(1, 48),

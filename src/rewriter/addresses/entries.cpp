@@ -72,17 +72,25 @@ bool hasOffsetsToCode(const Text &text) {
 
 std::vector<Pos> findHiddenEntries(const Text &text) {
   std::vector<Pos> found;
-  if (!text.object->symbols.empty())
-    return found;
-  for (const Event &event : text.events) {
-    if (event.kind != Class::call && event.kind != Class::indirectCall && event.kind != Class::trap)
-      continue;
-    Pos next = event.end();
-    while (next < text.limit() && text.word(next) == isa::nopWord)
-      ++next;
-    if (startsLikeAFunction(text, next))
-      found.push_back(next);
+  Pos covered = 0;
+  auto searchUpTo = [&](Pos end) {
+    constexpr Pos longestExit = 3;
+    for (const Event &event : text.eventsIn(covered - std::min(covered, longestExit), end)) {
+      if (!event.endsBlock() || event.kind == Class::conditionalBranch || event.end() < covered)
+        continue;
+      Pos next = event.end();
+      while (next < end && text.word(next) == isa::nopWord)
+        ++next;
+      if (next < end && (next > event.end() || hasCompiledPrologue(text, next)))
+        found.push_back(next);
+    }
+  };
+  for (const CodeSymbol &symbol : text.symbols) {
+    if (symbol.begin > covered)
+      searchUpTo(symbol.begin);
+    covered = std::max(covered, symbol.end);
   }
+  searchUpTo(text.limit());
   return found;
 }
 
@@ -128,9 +136,17 @@ std::vector<BlockId> findPossibleCallees(const Text &text, const PcReads &pcRead
         !isTrampoline(symbol) && symbol.name != gatewaySymbol)
       if (BlockId id = graph.blockAt(symbol.begin); !graph[id].startsKernel)
         add(id);
-  for (Pos at : findHiddenEntries(text))
-    if (BlockId id = graph.blockStarting(at); id != noBlock && !graph[id].hasSymbol)
+  for (Pos at : findHiddenEntries(text)) {
+    const BlockId id = graph.blockStarting(at);
+    if (id == noBlock)
+      continue;
+    if (hasCompiledPrologue(text, at))
       add(id);
+    // A function that no compiler wrote may as well begin with the no-ops.
+    else if (isFirstOfDeadCode(graph, id) && graph[id - 1].role == Block::Role::padding &&
+             graph[id - 1].fallsThrough)
+      found.push_back(id - 1);
+  }
   for (const Transfer &call : graph.transfers)
     if (graph[call.block].calls())
       llvm::for_each(call.targets, add);

@@ -17,7 +17,8 @@ std::vector<Pos> findRelocatedCode(const Text &text);
 /// Whether the linker is to put the distance to some code in a table.
 bool hasOffsetsToCode(const Text &text);
 
-/// In a stripped object, the functions that directly follow a call or a trap that does not return.
+/// Where no symbol covers the code, the places at which a function may begin though the code before
+/// seems to run on into it: behind no-ops, or behind a call or a trap that does not return.
 std::vector<Pos> findHiddenEntries(const Text &text);
 
 /// Sets Transfer::isUnproved and Transfer::landsAnywhere.

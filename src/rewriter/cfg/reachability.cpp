@@ -83,6 +83,8 @@ std::vector<BlockId> sharesOf(const Text &text, const Graph &graph) {
   return cuts;
 }
 
+} // namespace
+
 bool isPadding(const Text &text, const Block &block) {
   if (block.exit != Class::plain)
     return block.exit == Class::padding;
@@ -91,8 +93,6 @@ bool isPadding(const Text &text, const Block &block) {
       return false;
   return true;
 }
-
-} // namespace
 
 bool mayBeCode(const Text &text, Pos at) {
   Pos end = text.sectionOf(at).end;

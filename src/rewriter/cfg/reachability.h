@@ -18,6 +18,9 @@ inline bool isTrampoline(const CodeSymbol &symbol) {
   return symbol.kind == CodeSymbol::Kind::function && symbol.name.ends_with(trampolineSuffix);
 }
 
+/// Whether it holds only no-ops, or only s_code_end.
+bool isPadding(const Text &text, const Block &block);
+
 /// Whether a jump to `at` would run an instruction. A pointer to anywhere else is one to data.
 bool mayBeCode(const Text &text, Pos at);
 

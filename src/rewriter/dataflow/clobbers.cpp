@@ -68,7 +68,7 @@ bool Clobbers::isFramelessLeaf(Pos at) {
 
 unsigned Clobbers::certainVgprs(Pos at) {
   moveTo(at);
-  return convention::certainVgprs(registers->counts(false).vgprs);
+  return convention::certainVgprs(registers->leastVgprs);
 }
 
 } // namespace restep::analysis

@@ -77,6 +77,8 @@ NamedRegisters::NamedRegisters(const Program &program, const Function &function)
       program.forEachInst(id, [&](Pos, const isa::Inst &inst) {
         for (const isa::Use &use : isa::Uses(inst)) {
           named.add(use.registers);
+          if (use.registers.isVgpr())
+            leastVgprs = std::max(leastVgprs, use.registers.vgpr() + use.registers.count);
           if (use.writes() && !use.registers.hasUnknownBank())
             written.add(use.registers);
           if (!inst.has(isa::indexed))
@@ -154,6 +156,7 @@ const Resources &Headrooms::ownOf(uint32_t function) {
     NamedRegisters registers(program, program.functions.all[function]);
     own = registers.counts(false);
     nodes[function].named.cover(registers.counts(true));
+    nodes[function].leastVgprs = registers.leastVgprs;
     nodes[function].compiledReach = registers.compiledReach;
   }
   return *own;
@@ -221,6 +224,8 @@ void Headrooms::findUsedAround(uint32_t start) {
     for (const CodeSymbol &symbol : program.text.symbolsIn(function.begin, function.end))
       if (symbol.kind == CodeSymbol::Kind::kernel)
         node.used->cover(usedBy(program.text.object->kernels[symbol.kernel], index));
+    // A kernel that only makes a function's address may have too few VGPRs to call it.
+    node.used->cover({node.leastVgprs});
     // No allocation bounds the indices of a function that no kernel calls by name.
     if (!node.room.hasKernel) {
       node.used->cover(*node.own);
@@ -279,7 +284,7 @@ Error Headrooms::declare(std::vector<Resources> &needs, object::ObjectChanges &c
       findLimits();
     const Headroom &room = nodes[function].room;
     const unsigned vgprs = needs[function].vgprs;
-    if (vgprs && room.hasOutsideCaller && vgprs > convention::certainVgprs(ownOf(function).vgprs))
+    if (vgprs && room.hasOutsideCaller && vgprs > convention::certainVgprs(leastVgprsOf(function)))
       warnings.push_back(llvm::formatv(
           "{0} now needs {1} VGPRs; a kernel of another object that calls it must declare as many",
           program.placeOf(program.functions.all[function].begin).function, vgprs));

@@ -53,6 +53,7 @@ struct NamedRegisters {
   Resources counts(bool reach) const;
 
   isa::RegisterSet named, written, reached;
+  unsigned leastVgprs = 0;    ///< The VGPRs that it names, if every unknown bank is the first.
   unsigned compiledReach = 0; ///< The VGPRs that a compiler could be indexing.
 };
 
@@ -80,14 +81,15 @@ private:
     Headroom room;
     std::optional<Resources> own, used; ///< `own` leaves out what an index may lead to.
     Resources named;                    ///< By it and all that it calls.
-    unsigned compiledReach = 0;
+    unsigned leastVgprs = 0, compiledReach = 0;
     bool reachesUnproved = false;
   };
 
   void findLimits();
   void forEachKernel(auto visit) const;
   const Resources &ownOf(uint32_t function);
-  unsigned granulesOf(uint32_t function) { return llvm::divideCeil(ownOf(function).vgprs, 16); }
+  unsigned leastVgprsOf(uint32_t function) { return ownOf(function), nodes[function].leastVgprs; }
+  unsigned granulesOf(uint32_t function) { return llvm::divideCeil(leastVgprsOf(function), 16); }
   const Resources &namedByOpenFunctions();
   void findUsedAround(uint32_t function);
   Resources usedBy(const object::Kernel &kernel, uint32_t function) const;

@@ -140,5 +140,16 @@ TEST(Meaning, AnOldEntryMustLeadToItsFunction) {
   EXPECT_THAT(reportOn(".set second, f + 8\n s_branch second"), StartsWith("differs"));
 }
 
+TEST(Meaning, ATableMayLeadToTheNoOpsBeforeAFunction) {
+  const std::string end = "s_wait_dscnt 0\n s_set_pc_i64 s[30:31]\n";
+  const std::string table = ".rodata\n .p2align 2\n .long old - .\n";
+  ByteVector input = assemble(sourceOf(withCallee("s_nop 0\n" + pair + end, table), {}));
+  auto reportOn = [&](const std::string &first) {
+    return reportOf(input, assemble(sourceOf(withCallee(first + split + end, table), {})));
+  };
+  EXPECT_EQ(reportOn("s_nop 0\n"), "same");
+  EXPECT_THAT(reportOn("s_code_end\n"), StartsWith("differs"));
+}
+
 } // namespace
 } // namespace restep::verify

@@ -29,6 +29,10 @@ public:
     for (unsigned count = 2 + random.below(2); count; --count)
       addFunction();
     addKernel();
+    if (random.oneIn(4))
+      program.compileFlags.emplace_back("-falign-functions=128");
+    if (random.oneIn(6))
+      program.linkFlags.emplace_back("--discard-all");
     program.source = text;
     program.usesBias = StringRef(text).contains("BIAS");
     return program;

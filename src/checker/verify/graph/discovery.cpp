@@ -416,15 +416,25 @@ private:
     }
   }
 
+  bool startsAsCompiled(Pos at) const {
+    return code.formAt(at).is("s_wait_loadcnt_dscnt") || code.formAt(at).isSetreg;
+  }
+
   bool isEntry(Pos at) const {
     if (!program.isReached(at) || !walk.leaders[at])
       return false;
     // Without its symbol, a function that is jumped to shows only by how compiled code begins.
     const auto [name, start] = program.symbolAt(at);
-    const Form &first = code.formAt(at);
     return program.blocks[program.blockAt(at)].isEntry ||
-           (name.empty() ? first.is("s_wait_loadcnt_dscnt") || first.isSetreg
-                         : start == code.addressOf(at));
+           (name.empty() ? startsAsCompiled(at) : start == code.addressOf(at));
+  }
+
+  /// Whether only no-ops lie between here and an entry, whose function may then begin with them.
+  bool mayBeEarlierEntry(Pos at) const {
+    while (at < code.size() && !program.isReached(at) && code.formAt(at).is("s_nop"))
+      ++at;
+    return at < code.size() && isEntry(at) && program.symbolAt(at).first.empty() &&
+           !startsAsCompiled(at);
   }
 
   /// Looks for words that hold an entry's distance from themselves, or from the start of a table.
@@ -443,7 +453,7 @@ private:
           ++after;
         auto tryFrom = [&](uint64_t base) {
           Pos target = section.contains(base) ? code.find(base + distance) : noPos;
-          if (target != noPos && isEntry(target) &&
+          if (target != noPos && (isEntry(target) || mayBeEarlierEntry(target)) &&
               !std::ranges::binary_search(object.kernels, base + distance, {},
                                           &object::Kernel::entry) &&
               !isKernelCopy(program.symbolAt(target).first))
@@ -462,8 +472,6 @@ private:
   bool markEscapes() {
     if (found.unprovedJump != noPos && !object.relocatable)
       findOffsetTables();
-    for (Pos at : found.inOffsetTables)
-      walk.entries.push_back({.at = at, .escapes = true});
     bool changed = false;
     for (uint64_t address : taken) {
       // An address within a function is more often that of an array, less a constant index.
@@ -475,8 +483,12 @@ private:
       changed |= !walk.leaders[at] || !program.blocks[program.blockAt(at)].isEntry;
       walk.entries.push_back({.at = at, .escapes = true});
     }
+    for (Pos at : found.inOffsetTables) {
+      changed |= !program.isReached(at);
+      walk.entries.push_back({.at = at, .escapes = true});
+    }
     for (const Entry &entry : walk.entries)
-      walk.leaders.set(entry.at);
+      reach(entry.at);
     return changed;
   }
 

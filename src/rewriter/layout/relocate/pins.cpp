@@ -54,6 +54,8 @@ void Pins::followMovedCode(const Placement &placement) {
 
 Expected<Words> Pins::jumpFor(const Placement::Item &item, const Placement &placement,
                               FarJumps &farJumps) const {
+  if (item.keepsNoOps)
+    return Words(item.words, isa::nopWord);
   const Pos at = job.program.graph[item.pinned].begin;
   const uint64_t target = placement.addressOf(job, at);
   if (int64_t distance = target - (item.address + 4); isa::branchReaches(distance))

@@ -1,5 +1,7 @@
 #include "rewriter/layout/relocate/placement.h"
 
+#include "rewriter/cfg/reachability.h"
+
 #include <map>
 
 namespace restep::layout {
@@ -79,8 +81,10 @@ private:
       for (; own != next; ++own) {
         uint64_t address = oldAddressOf(*own);
         uint64_t room = (std::max(boundOf(own + 1), address + 4) - address) / 4;
-        Item jump{address, static_cast<uint32_t>(std::min<uint64_t>(room, entryJumpWords))};
-        jump.pinned = *own;
+        Item jump{.address = address, .pinned = *own};
+        jump.keepsNoOps = own + 1 != next && own[1] == *own + 1 && graph[*own].fallsThrough &&
+                          isPadding(text, graph[*own]);
+        jump.words = jump.keepsNoOps ? room : std::min<uint64_t>(room, entryJumpWords);
         cursor = area.items.emplace_back(jump).end();
       }
     }

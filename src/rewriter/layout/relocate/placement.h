@@ -32,6 +32,7 @@ struct Placement {
     uint32_t words = 0;
     uint32_t function = noFunction;
     BlockId pinned = analysis::noBlock;
+    bool keepsNoOps = false; ///< Instead of a jump, since they run into the next one.
   };
   /// A code section, or the appended segment.
   struct Area {
