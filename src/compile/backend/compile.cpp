@@ -67,6 +67,7 @@ private:
       trim(*clangs);
       if (hasChoices || textOf(*clangs) != textOf(module))
         return runContest(job, *machine, generator, module, *clangs, clangsWork);
+      messages.remarks.emplace_back("ours is kept, with the same IR as clang's");
     }
     passes::runArrayPass(module, *machine, {job.place, job.level == 0});
     return generator.generate(module);
