@@ -56,10 +56,12 @@ def compare(source: Source, restep: Path, work: Path, gpu: str, rounds: int) -> 
     stock: Command = ["clang-22", "--target=amdgcn-amd-amdhsa", f"-mcpu={gpu}", *source.flags,
                       source.path, "-o", outputs[0]]
     ours: Command = [restep, "build", source.path, "--gpu", gpu, source.level, "-o", outputs[1]]
-    times = [(cpu_seconds(stock), cpu_seconds([*ours, "--", *source.flags])) for _ in range(rounds)]
+    judged = run([*ours, "--explain", "--", *source.flags]).stdout.count(" is kept, with ")
+    # The tighter limit needs the steadier figure.
+    times = [(cpu_seconds(stock), cpu_seconds([*ours, "--", *source.flags]))
+             for _ in range(rounds if judged else 3 * rounds)]
     stock_time, our_time = (min(pair[side] for pair in times) for side in (0, 1))
     before, after = (kernels(restep, output) for output in outputs)
-    judged = run([*ours, "--explain", "--", *source.flags]).stdout.count(" is kept, with ")
 
     changed = [name for name in before if after[name] != before[name]]
     worse = [name for name in changed
