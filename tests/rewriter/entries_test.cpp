@@ -73,7 +73,6 @@ TEST(Entries, AFunctionThatIsAlsoJumpedToStaysInItsTable) {
 TEST(Entries, NoOpsBeforeAFunctionMayBePaddingOrItsStart) {
   const std::string calls = callThroughTable(0) + callThroughTable(1) + callThroughTable(2);
   for (const std::string &start : {prologue, std::string(), std::string("s_nop 0\n s_nop 0\n")}) {
-
     std::string functions;
     for (const char *name : {"f", "g", "h"})
       functions += ".p2align 7\n" + function(name, start + ".rept 12\n" + growingSite + ".endr\n" +

@@ -2,7 +2,6 @@
 
 #include "rewriter/cfg/reachability.h"
 #include "rewriter/dataflow/convention.h"
-#include "rewriter/isa/encode.h"
 
 #include <llvm/BinaryFormat/ELF.h>
 
@@ -78,9 +77,7 @@ std::vector<Pos> findHiddenEntries(const Text &text) {
     for (const Event &event : text.eventsIn(covered - std::min(covered, longestExit), end)) {
       if (!event.endsBlock() || event.kind == Class::conditionalBranch || event.end() < covered)
         continue;
-      Pos next = event.end();
-      while (next < end && text.word(next) == isa::nopWord)
-        ++next;
+      const Pos next = text.skipNoOps(event.end(), end);
       if (next < end && (next > event.end() || hasCompiledPrologue(text, next)))
         found.push_back(next);
     }

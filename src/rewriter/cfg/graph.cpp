@@ -1,6 +1,5 @@
 #include "rewriter/cfg/graph.h"
 
-#include "rewriter/isa/encode.h"
 #include "support/parallel.h"
 
 namespace restep::analysis {
@@ -143,9 +142,7 @@ void Graph::fillBlocks(Range range, std::vector<BlockId> &found) {
 /// A compiler may put nothing at all after a call or a trap that does not return.
 bool Graph::continuesAfter(BlockId id) const {
   BlockId next = id + 1;
-  Pos at = blocks[next].begin;
-  while (at < blocks[next].end && text->word(at) == isa::nopWord)
-    ++at;
+  const Pos at = text->skipNoOps(blocks[next].begin, blocks[next].end);
   if (at == blocks[next].end && next + 1 < blocks.size() && blocks[next + 1].begin == at)
     ++next;
   constexpr uint16_t abortTrap = 2;

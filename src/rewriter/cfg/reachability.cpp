@@ -1,6 +1,5 @@
 #include "rewriter/cfg/reachability.h"
 
-#include "rewriter/isa/encode.h"
 #include "support/parallel.h"
 
 namespace restep::analysis {
@@ -88,17 +87,13 @@ std::vector<BlockId> sharesOf(const Text &text, const Graph &graph) {
 bool isPadding(const Text &text, const Block &block) {
   if (block.exit != Class::plain)
     return block.exit == Class::padding;
-  for (Pos at = block.begin; at < block.end; ++at)
-    if (text.word(at) != isa::nopWord)
-      return false;
-  return true;
+  return text.skipNoOps(block.begin, block.end) == block.end;
 }
 
 bool mayBeCode(const Text &text, Pos at) {
   Pos end = text.sectionOf(at).end;
   bool starts = text.starts[at];
-  while (at < end && text.word(at) == isa::nopWord)
-    ++at;
+  at = text.skipNoOps(at, end);
   Class kind = at < end ? text.decode(at).info().kind : Class::padding;
   return starts && kind != Class::padding && kind != Class::invalid;
 }

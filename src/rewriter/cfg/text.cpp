@@ -1,5 +1,7 @@
 #include "rewriter/cfg/text.h"
 
+#include "rewriter/isa/encode.h"
+
 #include <llvm/BinaryFormat/ELF.h>
 
 #include <algorithm>
@@ -112,6 +114,12 @@ Pos Text::endOfClause(Pos at) const {
   const Pos end = sectionOf(at).end;
   for (unsigned left = (word(at) & 63) + 2; left && at < end; --left)
     at = starts.next(at + 1, end);
+  return at;
+}
+
+Pos Text::skipNoOps(Pos at, Pos end) const {
+  while (at < end && word(at) == isa::nopWord)
+    ++at;
   return at;
 }
 

@@ -79,6 +79,8 @@ public:
     return scanned.kind >= isa::Class::modeWrite || watchlist->has(scanned.op);
   }
 
+  /// The first word from `at` on that is no `s_nop 0`, or else `end`.
+  Pos skipNoOps(Pos at, Pos end) const;
   /// One past the last instruction that the s_clause at `at` holds.
   Pos endOfClause(Pos at) const;
 

@@ -150,16 +150,16 @@ void Headrooms::findLimits() {
   });
 }
 
-const Resources &Headrooms::ownOf(uint32_t function) {
-  std::optional<Resources> &own = nodes[function].own;
-  if (!own) {
+const Headrooms::Node &Headrooms::decoded(uint32_t function) {
+  Node &node = nodes[function];
+  if (!node.own) {
     NamedRegisters registers(program, program.functions.all[function]);
-    own = registers.counts(false);
-    nodes[function].named.cover(registers.counts(true));
-    nodes[function].leastVgprs = registers.leastVgprs;
-    nodes[function].compiledReach = registers.compiledReach;
+    node.own = registers.counts(false);
+    node.named.cover(registers.counts(true));
+    node.leastVgprs = registers.leastVgprs;
+    node.compiledReach = registers.compiledReach;
   }
-  return *own;
+  return node;
 }
 
 Headroom Headrooms::of(uint32_t function) {
@@ -179,10 +179,8 @@ const Resources &Headrooms::namedByOpenFunctions() {
   if (!openNamed) {
     openNamed.emplace();
     for (uint32_t function = 0; function < nodes.size(); ++function)
-      if (nodes[function].room.isCalledUnproved) {
-        ownOf(function);
-        openNamed->cover(nodes[function].named);
-      }
+      if (nodes[function].room.isCalledUnproved)
+        openNamed->cover(decoded(function).named);
   }
   return *openNamed;
 }
@@ -211,7 +209,7 @@ void Headrooms::findUsedAround(uint32_t start) {
         }
 
   for (uint32_t function : connected) {
-    ownOf(function);
+    decoded(function);
     if (functions.all[function].callsUnproved)
       nodes[function].named.cover(namedByOpenFunctions());
   }
@@ -284,7 +282,8 @@ Error Headrooms::declare(std::vector<Resources> &needs, object::ObjectChanges &c
       findLimits();
     const Headroom &room = nodes[function].room;
     const unsigned vgprs = needs[function].vgprs;
-    if (vgprs && room.hasOutsideCaller && vgprs > convention::certainVgprs(leastVgprsOf(function)))
+    if (vgprs && room.hasOutsideCaller &&
+        vgprs > convention::certainVgprs(decoded(function).leastVgprs))
       warnings.push_back(llvm::formatv(
           "{0} now needs {1} VGPRs; a kernel of another object that calls it must declare as many",
           program.placeOf(program.functions.all[function].begin).function, vgprs));

@@ -87,9 +87,11 @@ private:
 
   void findLimits();
   void forEachKernel(auto visit) const;
-  const Resources &ownOf(uint32_t function);
-  unsigned leastVgprsOf(uint32_t function) { return ownOf(function), nodes[function].leastVgprs; }
-  unsigned granulesOf(uint32_t function) { return llvm::divideCeil(leastVgprsOf(function), 16); }
+  /// The node, with what the function's own instructions name.
+  const Node &decoded(uint32_t function);
+  unsigned granulesOf(uint32_t function) {
+    return llvm::divideCeil(decoded(function).leastVgprs, 16);
+  }
   const Resources &namedByOpenFunctions();
   void findUsedAround(uint32_t function);
   Resources usedBy(const object::Kernel &kernel, uint32_t function) const;

@@ -162,17 +162,11 @@ public:
       if (!excused.contains(rule))
         findings.differs(Check::loader, {}, "{0}", rule);
 
-    std::multimap<StringRef, const Section *> unmatched;
-    for (const Section &section : after.sections)
-      unmatched.emplace(section.name, &section);
-    for (const Section &section : before.sections) {
-      auto found = unmatched.lower_bound(section.name);
-      if (found != unmatched.end() && found->first == section.name) {
-        compareSection(section, *found->second);
-        unmatched.erase(found);
-      } else if (!isForDebuggers(before, section)) {
+    for (auto [section, match] : llvm::zip(before.sections, matchSections(before, after))) {
+      if (match)
+        compareSection(section, *match);
+      else if (!isForDebuggers(before, section))
         findings.differs(Check::data, {}, "section {0} is missing", section.name);
-      }
     }
     for (Bytes tag : after.revisionTags)
       if (!asText(tag).ends_with("A0") && !options.skippedRules.has(Rule::revisionTag))

@@ -3,6 +3,8 @@
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/Support/xxhash.h>
 
+#include <map>
+
 namespace restep::verify {
 namespace {
 
@@ -35,22 +37,28 @@ void apply(const object::Relocation &relocation, uint8_t *place) {
 
 } // namespace
 
-void adoptAddresses(object::CodeObject &output, const object::CodeObject &input) {
-  // Sections keep their names and order, but some may be dropped or added.
-  std::multimap<StringRef, uint64_t> unmatched;
-  for (const object::Section &section : input.sections)
-    unmatched.emplace(section.name, section.address);
-  std::vector<uint64_t> shifts;
-  for (const object::Section &section : output.sections) {
-    constexpr uint64_t addedSections = uint64_t{1} << 56;
-    uint64_t distance = addedSections;
-    if (auto old = unmatched.lower_bound(section.name);
-        old != unmatched.end() && old->first == section.name)
-      distance = unmatched.extract(old).mapped() - section.address;
-    shifts.push_back(section.isAllocated() ? distance : 0);
+std::vector<const object::Section *> matchSections(const object::CodeObject &from,
+                                                   const object::CodeObject &to) {
+  std::multimap<StringRef, const object::Section *> unmatched;
+  for (const object::Section &section : to.sections)
+    unmatched.emplace(section.name, &section);
+  std::vector<const object::Section *> matches;
+  for (const object::Section &section : from.sections) {
+    auto found = unmatched.lower_bound(section.name);
+    bool isFound = found != unmatched.end() && found->first == section.name;
+    matches.push_back(isFound ? unmatched.extract(found).mapped() : nullptr);
   }
-  auto shift = [&](const object::Section *section) {
-    return shifts[section - output.sections.data()];
+  return matches;
+}
+
+void adoptAddresses(object::CodeObject &output, const object::CodeObject &input) {
+  const std::vector<const object::Section *> originals = matchSections(output, input);
+  auto shift = [&](const object::Section *section) -> uint64_t {
+    constexpr uint64_t addedSections = uint64_t{1} << 56;
+    if (!section->isAllocated())
+      return 0;
+    const object::Section *original = originals[section - output.sections.data()];
+    return original ? original->address - section->address : addedSections;
   };
   for (object::Symbol &symbol : output.symbols)
     if (symbol.section < output.sections.size())

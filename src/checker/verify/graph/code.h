@@ -8,6 +8,11 @@
 
 namespace restep::verify {
 
+/// For each section of `from`, its counterpart in `to` or null. Sections keep their names and
+/// order, but some may be dropped or added.
+std::vector<const object::Section *> matchSections(const object::CodeObject &from,
+                                                   const object::CodeObject &to);
+
 /// Gives the sections of a relocatable `output` the addresses that they have in `input`.
 void adoptAddresses(object::CodeObject &output, const object::CodeObject &input);
 

@@ -1,6 +1,5 @@
 #include "rewriter/layout/preserve/holes.h"
 
-#include "rewriter/isa/encode.h"
 #include "rewriter/layout/splices.h"
 
 namespace restep::layout {
@@ -20,8 +19,7 @@ void Holes::addPadding(const analysis::Program &program, const analysis::CodeSec
     // The s_nop that align dead code are padding too.
     Pos end = block.role == analysis::Block::Role::padding ? block.end : block.begin;
     if (block.role == analysis::Block::Role::dead && graph.predecessors[id].empty())
-      while (end < block.end && text.word(end) == isa::nopWord)
-        ++end;
+      end = text.skipNoOps(end, block.end);
     if (end == block.begin)
       continue;
     const analysis::CodeSymbol *owner = program.ownerOf(block.begin).symbol;
